@@ -1,0 +1,1 @@
+"""A PACS node that segments what it is sent."""

@@ -1,0 +1,1 @@
+"""Arrays in, masks out: the Adaptive UNet, its preprocessing and its model bundles."""
