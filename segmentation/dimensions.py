@@ -1,0 +1,41 @@
+"""The few operations that differ between 2D and 3D, so that nothing else has to."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+CONVOLUTION: dict[int, type[nn.Conv2d | nn.Conv3d]] = {2: nn.Conv2d, 3: nn.Conv3d}
+BATCH_NORM: dict[int, type[nn.Module]] = {2: nn.BatchNorm2d, 3: nn.BatchNorm3d}
+MAX_POOL: dict[int, type[nn.Module]] = {2: nn.MaxPool2d, 3: nn.MaxPool3d}
+CHANNELS_LAST = {2: torch.channels_last, 3: torch.channels_last_3d}
+LINEAR = {2: "bilinear", 3: "trilinear"}
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, padding: int) -> Tensor:
+    operation = functional.conv2d if x.ndim == 4 else functional.conv3d
+    return operation(x, weight, bias, padding=padding)
+
+
+def resize(x: Tensor, size: Sequence[int]) -> Tensor:
+    """Interpolate (images, channels, *space) linearly to ``size``."""
+    return functional.interpolate(x, size=tuple(size), mode=LINEAR[len(size)])
+
+
+def to_blocks(x: Tensor, side: int) -> Tensor:
+    """Move each block of ``side`` pixels a side into the channels; the result is channels-last."""
+    images, _, *space = x.shape
+    coarse = [length // side for length in space]
+    x = x.reshape(images, -1, *[part for length in coarse for part in (length, side)])
+    x = x.permute(0, *range(2, x.ndim, 2), *range(3, x.ndim, 2), 1)
+    return x.contiguous().view(images, *coarse, -1).movedim(-1, 1)
+
+
+def from_blocks(x: Tensor, side: int) -> Tensor:
+    """The inverse of ``to_blocks``."""
+    images, _, *coarse = x.shape
+    count = len(coarse)
+    x = x.movedim(1, -1).reshape(images, *coarse, *[side] * count, -1)
+    pairs = [axis for first in range(1, count + 1) for axis in (first, first + count)]
+    return x.permute(0, -1, *pairs).reshape(images, -1, *[length * side for length in coarse])
