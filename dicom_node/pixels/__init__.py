@@ -1,0 +1,1 @@
+"""Stored pixels in, the arrays that a model reads out."""

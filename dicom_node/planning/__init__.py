@@ -1,0 +1,1 @@
+"""Headers in, orders out: which images form a stack, and which route takes it."""

@@ -1,0 +1,85 @@
+"""Attribute values as plain text and numbers, however carelessly they were written."""
+
+import math
+import struct
+
+from pydicom import Dataset, config
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.multival import MultiValue
+from pydicom.sequence import Sequence
+
+# pydicom's complaints about invalid values quote them, which would put patient data in the logs.
+config.settings.reading_validation_mode = config.IGNORE
+
+# pydicom parses a value when it is first used, and has no one exception for a malformed one.
+MALFORMED = (
+    AttributeError,
+    BytesLengthException,
+    EOFError,
+    InvalidDicomError,
+    LookupError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
+
+Attribute = str | int
+
+
+def value(header: Dataset, attribute: Attribute) -> object:
+    """The value under a keyword or tag; None where it is absent or cannot be parsed."""
+    try:
+        return header[attribute].value
+    except MALFORMED:
+        return None
+
+
+def texts(header: Dataset, attribute: Attribute) -> list[str]:
+    """Each of an attribute's values, without padding."""
+    found = value(header, attribute)
+    if found is None or found == "" or isinstance(found, Sequence):
+        return []
+    if isinstance(found, bytes):
+        found = found.decode("latin-1").split("\\")
+    values = found if isinstance(found, MultiValue | list) else [found]
+    return [str(each).strip(" \0") for each in values]
+
+
+def text(header: Dataset, attribute: Attribute) -> str:
+    return "\\".join(texts(header, attribute))
+
+
+def numbers(header: Dataset, attribute: Attribute) -> tuple[float, ...]:
+    """An attribute's values; none at all unless each is a finite number."""
+    try:
+        found = tuple(float(each) for each in texts(header, attribute))
+    except ValueError:
+        return ()
+    return found if all(map(math.isfinite, found)) else ()
+
+
+def number(header: Dataset, attribute: Attribute) -> float | None:
+    return next(iter(numbers(header, attribute)), None)
+
+
+def count(header: Dataset, attribute: Attribute) -> int:
+    """A whole number; 0 where there is none."""
+    return int(number(header, attribute) or 0)
+
+
+def items(header: Dataset, attribute: Attribute) -> Sequence | tuple[()]:
+    found = value(header, attribute)
+    return found if isinstance(found, Sequence) else ()
+
+
+def private_tag(header: Dataset, group: int, creator: str, element: int) -> int | None:
+    """The tag at which this header keeps a vendor's element, if it has that vendor's block."""
+    for block in range(0x10, 0x18):
+        tag = group << 16 | block
+        if tag in header and text(header, tag).casefold() == creator.casefold():
+            return group << 16 | block << 8 | element
+    return None

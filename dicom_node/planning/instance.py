@@ -1,0 +1,83 @@
+"""One received object: its header, where it lies, and who sent it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydicom import Dataset, uid
+
+from dicom_node.planning.files import UnreadableError, read_header
+from dicom_node.planning.header import count, text
+from dicom_node.planning.order import SOFTWARE_NAME
+
+__all__ = ["Instance", "UnreadableError", "read_instance"]
+
+SECTIONAL_MODALITIES = frozenset({"CT", "MR", "PT"})
+RESULT_MODALITIES = frozenset({"SEG", "RTDOSE"})
+SECONDARY_CAPTURE = uid.SecondaryCaptureImageStorage  # its multi-frame kinds share this prefix
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    path: Path
+    header: Dataset
+    calling_ae: str = ""
+    called_ae: str = ""
+    has_pixels: bool = True
+
+    @cached_property
+    def series_uid(self) -> str:
+        return text(self.header, "SeriesInstanceUID")
+
+    @cached_property
+    def sop_uid(self) -> str:
+        return text(self.header, "SOPInstanceUID")
+
+    @cached_property
+    def sop_class(self) -> uid.UID:
+        return uid.UID(text(self.header, "SOPClassUID"))
+
+    @cached_property
+    def modality(self) -> str:
+        return text(self.header, "Modality").upper()
+
+    @cached_property
+    def frame_count(self) -> int:
+        return max(count(self.header, "NumberOfFrames"), 1)
+
+    @cached_property
+    def is_result(self) -> bool:
+        """Whether it is a segmentation or a dose, or anything that this software wrote."""
+        ours = text(self.header, "Manufacturer") == SOFTWARE_NAME and text(
+            self.header, "SeriesDescription"
+        ).startswith("AI ")
+        return ours or self.modality in RESULT_MODALITIES
+
+    @property
+    def is_capture(self) -> bool:
+        return self.sop_class.startswith(SECONDARY_CAPTURE)
+
+    @cached_property
+    def is_sectional(self) -> bool:
+        """Whether its frames are sections through a patient, as opposed to flat pictures."""
+        placed = "ImagePositionPatient" in self.header and "FrameOfReferenceUID" in self.header
+        return not self.is_capture and (
+            self.modality in SECTIONAL_MODALITIES or (placed and self.modality != "OP")
+        )
+
+    @cached_property
+    def starts_at_once(self) -> bool:
+        """Whether it can be planned without waiting for the rest of its series."""
+        if self.is_result or not self.is_sectional:
+            return True
+        whole = self.frame_count > 1 and not text(self.header, "ConcatenationUID")
+        return self.has_pixels and whole
+
+
+def read_instance(path: Path, *, calling_ae: str = "", called_ae: str = "") -> Instance:
+    """Read a file's header, or raise UnreadableError."""
+    header, has_pixels = read_header(path)
+    instance = Instance(path, header, calling_ae, called_ae, has_pixels)
+    if not instance.sop_uid or not instance.series_uid:
+        raise UnreadableError("the object has no SOP Instance UID or no Series Instance UID")
+    return instance

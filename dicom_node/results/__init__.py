@@ -1,0 +1,1 @@
+"""Masks in, DICOM objects and pictures out."""
