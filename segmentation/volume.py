@@ -1,0 +1,237 @@
+"""A stack of frames where they truly lie in the patient, and the grid a model reads it on.
+
+Positions are in millimetres along the patient's left, posterior and superior axes (LPS).
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Self
+
+import cv2
+import numpy as np
+import SimpleITK as sitk
+
+MAX_GRID_VOXELS = 2**28
+POSITION_TOLERANCE = 0.05  # of a voxel; scanners round positions to a few decimals
+NEGLIGIBLE_SIGMA = 0.27  # voxels; a neighbour's weight is then about a thousandth
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Parallel frames in any plane and order, with any tilt and any steps between them.
+
+    Voxel (f, r, c) lies at `origins[f] + r · row_step + c · column_step`.
+
+    Attributes:
+        voxels: float32, (channels, frames, rows, columns).
+        origins: (frames, 3), the centre of each frame's first pixel.
+        row_step: (3,), from one row to the next.
+        column_step: (3,), from one column to the next.
+    """
+
+    voxels: np.ndarray
+    origins: np.ndarray
+    row_step: np.ndarray
+    column_step: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.voxels.ndim != 4 or self.origins.shape != (self.voxels.shape[1], 3):
+            raise ValueError(
+                "a volume is (channels, frames, rows, columns), with an origin a frame"
+            )
+        if not np.linalg.norm(np.cross(self.column_step, self.row_step)) > 0:
+            raise ValueError("the rows and columns of a volume must span a plane")
+        if len(self.origins) < 2 or not np.diff(np.sort(self.heights)).min() > 0:
+            raise ValueError("a volume needs two frames or more, each at a position of its own")
+
+    @classmethod
+    def from_affine(cls, voxels: np.ndarray, affine: np.ndarray) -> Self:
+        """`affine` is 4×4 and takes (frame, row, column, 1) to LPS."""
+        frame_step, row_step, column_step, origin = np.asarray(affine, dtype=float)[:3].T
+        origins = origin + np.arange(voxels.shape[1])[:, None] * frame_step
+        return cls(np.asarray(voxels, dtype=np.float32), origins, row_step, column_step)
+
+    @property
+    def normal(self) -> np.ndarray:
+        across = np.cross(self.column_step, self.row_step)
+        return across / np.linalg.norm(across)
+
+    @property
+    def heights(self) -> np.ndarray:
+        """(frames,), each frame's position along the normal."""
+        return self.origins @ self.normal
+
+    @property
+    def voxel_volumes(self) -> np.ndarray:
+        """(frames,) in mm³. A frame reaches half way to each neighbour, and as far at an end."""
+        order = np.argsort(self.heights)
+        depths = np.empty(len(order))
+        depths[order] = np.gradient(self.heights[order])
+        return depths * np.linalg.norm(np.cross(self.column_step, self.row_step))
+
+    def in_plane(self, offsets: np.ndarray) -> np.ndarray:
+        """Displacements (..., 3) in LPS as (..., 2) in rows and columns."""
+        return offsets @ np.linalg.pinv(np.stack([self.row_step, self.column_step]))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Points along the patient's axes. Every attribute is in the order (z, y, x)."""
+
+    origin: tuple[float, ...]
+    spacing: tuple[float, ...]
+    shape: tuple[int, ...]
+
+    @classmethod
+    def covering(cls, volume: Volume, spacing: tuple[float, float, float]) -> Self:
+        """The grid centred on the volume, which is the same however the volume is stored."""
+        rows, columns = volume.voxels.shape[2:]
+        corners = np.array(list(product((0, rows - 1), (0, columns - 1))))
+        points = volume.origins[:, None] + corners @ [volume.row_step, volume.column_step]
+        low, high = points.min(axis=(0, 1))[::-1], points.max(axis=(0, 1))[::-1]
+        intervals = np.floor((high - low) / spacing + 0.01)
+        shape = tuple(int(count) + 1 for count in intervals)
+        if prod(shape) > MAX_GRID_VOXELS:
+            extent = "×".join(f"{length:.0f}" for length in (high - low)[::-1])
+            raise ValueError(f"the stack spans {extent} mm, which is too much for the model's grid")
+        origin = (low + high - intervals * spacing) / 2
+        return cls(tuple(origin.tolist()), tuple(map(float, spacing)), shape)
+
+    def sample(self, volume: Volume) -> np.ndarray:
+        """float32 (channels, z, y, x): linear, blurred first along any axis that shrinks.
+
+        Points outside the volume get the channel's lowest value.
+        """
+        even = _evened(volume)
+        frame_step = (even.origins[-1] - even.origins[0]) / (len(even.origins) - 1)
+        steps = np.stack([frame_step, even.row_step, even.column_step])
+        shrink = np.linalg.norm(steps * self.spacing[::-1], axis=1) / (steps**2).sum(axis=1)
+        sampled = np.empty((len(even.voxels), *self.shape), np.float32)
+        for channel, voxels in enumerate(even.voxels):
+            image = _image(_blurred(voxels, (shrink - 1) / 2), even.origins[0], steps)
+            sampled[channel] = _resampled(
+                image, self.shape, self._first_point, self._steps, outside=float(voxels.min())
+            )
+        return sampled
+
+    def restore(self, values: np.ndarray, volume: Volume) -> np.ndarray:
+        """bool (segments, frames, rows, columns): where `values`, interpolated linearly, are > 0.
+
+        `values` is (segments, z, y, x). Only the box around the positive ones is visited.
+        """
+        masks = np.zeros((len(values), *volume.voxels.shape[1:]), bool)
+        for mask, segment in zip(masks, values, strict=True):
+            if (box := _positive_box(segment)) is not None:
+                corners = self._first_point + np.array(list(product(*box))) @ self._steps
+                _draw(mask, _image(segment, self._first_point, self._steps), corners, volume)
+        return masks
+
+    @property
+    def _first_point(self) -> np.ndarray:
+        return np.array(self.origin[::-1])
+
+    @property
+    def _steps(self) -> np.ndarray:
+        """(3, 3): the step in LPS along each axis of the array."""
+        return np.diag(self.spacing)[:, ::-1]
+
+
+def _evened(volume: Volume) -> Volume:
+    """The volume as frames at equal steps along a straight line."""
+    if _is_even(volume):
+        return volume
+    order = np.argsort(volume.heights)
+    heights, origins = volume.heights[order], volume.origins[order]
+    wanted = round((heights[-1] - heights[0]) / np.diff(heights).min()) + 1
+    line = np.linspace(origins[0], origins[-1], min(wanted, 3 * len(order)))
+    places = np.interp(line @ volume.normal, heights, np.arange(len(order)))
+    voxels = np.zeros((len(volume.voxels), len(line), *volume.voxels.shape[2:]), np.float32)
+    for index, place in enumerate(places):
+        below = min(int(place), len(order) - 2)
+        for source, weight in ((below, below + 1 - place), (below + 1, place - below)):
+            shift = volume.in_plane(line[index] - origins[source])
+            for channel, frames in enumerate(volume.voxels):
+                voxels[channel, index] += float(weight) * _shifted(frames[order[source]], shift)
+    return Volume(voxels, line, volume.row_step, volume.column_step)
+
+
+def _is_even(volume: Volume) -> bool:
+    line = np.linspace(volume.origins[0], volume.origins[-1], len(volume.origins))
+    steps = np.linalg.norm([line[1] - line[0], volume.row_step, volume.column_step], axis=1)
+    return bool(np.abs(volume.origins - line).max() <= POSITION_TOLERANCE * steps.min())
+
+
+def _shifted(frame: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """The frame read `shift` (rows, columns) further on."""
+    if np.abs(shift).max() <= POSITION_TOLERANCE:
+        return frame
+    matrix = np.array([[1, 0, -shift[1]], [0, 1, -shift[0]]])
+    return cv2.warpAffine(frame, matrix, frame.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def _blurred(voxels: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+    """A Gaussian blur of (frames, rows, columns), with a σ in voxels for each axis."""
+    if sigmas.max() < NEGLIGIBLE_SIGMA:
+        return voxels
+    across, down, along = (
+        cv2.getGaussianKernel(2 * int(3 * sigma + 0.5) + 1, sigma)
+        for sigma in np.clip(sigmas, 1e-3, voxels.shape)
+    )
+    flat, border = voxels.reshape(len(voxels), -1), cv2.BORDER_REPLICATE
+    blurred = cv2.sepFilter2D(flat, -1, np.ones(1), across, borderType=border).reshape(voxels.shape)
+    for frame in blurred:
+        frame[:] = cv2.sepFilter2D(frame, -1, along, down, borderType=border)
+    return blurred
+
+
+def _positive_box(values: np.ndarray) -> list[tuple[int, int]] | None:
+    """Along each axis, the indices just outside the positive values; None if there are none."""
+    positive = values > 0
+    footprint = positive.any(axis=0)
+    hits = map(np.flatnonzero, (positive.any((1, 2)), footprint.any(1), footprint.any(0)))
+    return [(hit[0] - 1, hit[-1] + 1) for hit in hits] if footprint.any() else None
+
+
+def _draw(mask: np.ndarray, image: sitk.Image, corners: np.ndarray, volume: Volume) -> None:
+    """Mark, in the frames that cut the box with these (8, 3) corners, where `image` is > 0."""
+    steps = np.stack([volume.normal, volume.row_step, volume.column_step])
+    reach, heights = corners @ steps[0], volume.heights
+    places = volume.in_plane(corners - volume.origins[:, None])
+    starts = np.clip(np.floor(places.min(axis=1)), 0, mask.shape[1:]).astype(int)
+    stops = np.clip(np.ceil(places.max(axis=1)) + 1, 0, mask.shape[1:]).astype(int)
+    cut = (heights >= reach.min()) & (heights <= reach.max()) & (stops > starts).all(axis=1)
+    for frame in np.flatnonzero(cut):
+        (top, left), (bottom, right) = starts[frame], stops[frame]
+        origin = volume.origins[frame] + starts[frame] @ steps[1:]
+        patch = _resampled(image, (1, bottom - top, right - left), origin, steps, outside=-1)
+        mask[frame, top:bottom, left:right] = patch[0] > 0
+
+
+def _image(array: np.ndarray, origin: np.ndarray, steps: np.ndarray) -> sitk.Image:
+    image = sitk.GetImageFromArray(np.asarray(array, dtype=np.float32))
+    spacing, direction = _itk_axes(steps)
+    image.SetOrigin(origin.tolist())
+    image.SetSpacing(spacing)
+    image.SetDirection(direction)
+    return image
+
+
+def _resampled(
+    image: sitk.Image,
+    shape: tuple[int, ...],
+    origin: np.ndarray,
+    steps: np.ndarray,
+    *,
+    outside: float,
+) -> np.ndarray:
+    size = [int(length) for length in shape[::-1]]
+    placement = (origin.tolist(), *_itk_axes(steps))
+    resampled = sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *placement, outside)
+    return sitk.GetArrayFromImage(resampled)
+
+
+def _itk_axes(steps: np.ndarray) -> tuple[list[float], list[float]]:
+    """ITK's spacing and direction, which list the array's last axis first."""
+    spacing = np.linalg.norm(steps[::-1], axis=1)
+    return spacing.tolist(), (steps[::-1].T / spacing).ravel().tolist()
