@@ -39,3 +39,8 @@ def from_blocks(x: Tensor, side: int) -> Tensor:
     x = x.movedim(1, -1).reshape(images, *coarse, *[side] * count, -1)
     pairs = [axis for first in range(1, count + 1) for axis in (first, first + count)]
     return x.permute(0, -1, *pairs).reshape(images, -1, *[length * side for length in coarse])
+
+
+def shrink(x: Tensor, side: int) -> Tensor:
+    """Average (channels, *space) down to ``side`` pixels along every axis."""
+    return functional.interpolate(x[None], size=(side,) * (x.ndim - 1), mode="area")[0]

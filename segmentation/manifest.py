@@ -29,13 +29,19 @@ class Code(Record):
 
 
 class Segment(Record):
-    """One output of a model. The colour is sRGB."""
+    """One output of a model.
+
+    Attributes:
+        colour: sRGB.
+        values: What marks it in the label files it was trained on; any but 0 if empty.
+    """
 
     label: ShortText
     category: Code
     type: Code
     colour: tuple[Byte, Byte, Byte]
     needs_contrast: bool = False
+    values: tuple[PositiveInt, ...] = ()
 
 
 class Accepts(Record):

@@ -1,0 +1,100 @@
+"""Bring a volume to the model's spacing and intensity, and its result back to the volume."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from segmentation.manifest import VolumeSettings
+from segmentation.view import View
+from segmentation.volume import Grid, Volume
+
+LARGEST_GRID = 40_000_000  # voxels; one pass over this many takes several gigabytes
+MARGIN = 4  # voxels kept around the part of a volume that isn't padding
+CLIP = 8.0
+NOTHING = -10.0  # the logit of what was cropped away
+
+
+@dataclass(frozen=True)
+class ScanFrame:
+    """A volume resampled along the patient's axes, less its empty margins.
+
+    Attributes:
+        pixels: float32 (channels, z, y, x), the ``box`` of ``grid``.
+        source: Where the volume's frames lie; its voxels are not kept.
+    """
+
+    pixels: np.ndarray
+    grid: Grid
+    box: tuple[slice, ...]
+    source: Volume
+    settings: VolumeSettings
+
+    @classmethod
+    def around(cls, volume: Volume, settings: VolumeSettings, *, channels: int) -> "ScanFrame":
+        """Frame a volume. One channel stands in for all of a model's several."""
+        if len(volume.voxels) not in (1, channels):
+            raise ValueError(f"the model takes {channels} channels, not {len(volume.voxels)}")
+        if not np.isfinite(volume.voxels).all():
+            raise ValueError("the volume has voxels that are not finite numbers")
+        grid = Grid.covering(volume, settings.spacing)
+        if prod(grid.shape) > LARGEST_GRID:
+            size = "×".join(map(str, grid.shape))
+            raise ValueError(f"the volume is too large: {size} voxels at the model's spacing")
+        pixels = grid.sample(volume)
+        box = _occupied(pixels)
+        pixels = pixels[:, *box].repeat(channels // len(pixels), axis=0)
+        return cls(pixels, grid, box, _hollow(volume), settings)
+
+    def view(self) -> View:
+        """Each channel scaled as the settings say."""
+        inside = np.any([_foreground(channel) for channel in self.pixels], axis=0)
+        pixels = np.stack([self._scaled(channel, inside) for channel in self.pixels])
+        return View(pixels, inside, pixels)
+
+    def carry(self, masks: np.ndarray) -> np.ndarray:
+        """Bool (segments, *source) to the share of each framed voxel covered, as 0 to 255."""
+        shares = (
+            self.grid.sample(_filled(self.source, mask[None]))[0, *self.box] for mask in masks
+        )
+        return np.stack([(255 * share).round().clip(0, 255).astype(np.uint8) for share in shares])
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Where framed (segments, z, y, x) values exceed 0: bool (segments, *source)."""
+        whole = np.full((len(values), *self.grid.shape), NOTHING, np.float32)
+        whole[:, *self.box] = values
+        return self.grid.restore(whole, self.source)
+
+    def _scaled(self, channel: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        match self.settings.intensity:
+            case "range":
+                return (channel - channel.min()) / (float(np.ptp(channel)) or 1)
+            case (low, high):
+                return (channel.clip(low, high) - (low + high) / 2) * (4 / (high - low))
+        body = channel[inside] if inside.any() else channel
+        spread = max(float(body.std()), 0.02 * float(np.ptp(channel))) or 1
+        return ((channel - body.mean()) / spread).clip(-CLIP, CLIP)
+
+
+def _foreground(channel: np.ndarray) -> np.ndarray:
+    low, high = np.percentile(channel[::2, ::2, ::2], [1, 99.5])
+    return channel > low + 0.08 * (high - low)
+
+
+def _occupied(pixels: np.ndarray) -> tuple[slice, ...]:
+    """The box around all that exceeds its channel's lowest value by more than rounding."""
+    low, high = pixels.min((1, 2, 3), keepdims=True), pixels.max((1, 2, 3), keepdims=True)
+    filled = (pixels > low + 1e-5 * (high - low)).any(axis=0)
+    if not filled.any():
+        return (slice(None),) * 3
+    spans = (np.flatnonzero(filled.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(slice(max(0, span[0] - MARGIN), span[-1] + 1 + MARGIN) for span in spans)
+
+
+def _filled(volume: Volume, voxels: np.ndarray) -> Volume:
+    voxels = voxels.astype(np.float32, copy=False)
+    return Volume(voxels, volume.origins, volume.row_step, volume.column_step)
+
+
+def _hollow(volume: Volume) -> Volume:
+    return _filled(volume, np.broadcast_to(np.float32(0), volume.voxels.shape))
