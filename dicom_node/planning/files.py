@@ -2,14 +2,16 @@
 
 import mmap
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 from pydicom.dataset import FileMetaDataset
-from pydicom.filereader import read_dataset
+from pydicom.filereader import data_element_generator, read_dataset
 from pydicom.tag import BaseTag
 from pydicom.uid import (
     UID,
@@ -19,12 +21,10 @@ from pydicom.uid import (
 )
 
 from dicom_node.planning.header import MALFORMED, text
-from dicom_node.planning.limits import MAX_HEADER_BYTES
+from dicom_node.planning.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
 
 PIXEL_TAGS = frozenset({0x7FE00008, 0x7FE00009, 0x7FE00010})
 PREAMBLE_BYTES = 128
-
-StopWhen = Callable[[BaseTag, str | None, int], bool]
 
 
 class UnreadableError(Exception):
@@ -35,31 +35,40 @@ class NotDicomError(UnreadableError):
     """A file makes no claim to be DICOM."""
 
 
-def read_header(path: Path) -> tuple[Dataset, bool]:
-    """All that precedes the pixel data, and whether any follows."""
-    reached = []
+def read_header(path: Path) -> tuple[Dataset, int | None]:
+    """All that precedes the pixel data, and the offset of that element if there is one."""
+    pixel_lengths = []
 
     def at_pixels(tag: BaseTag, _vr: str | None, length: int) -> bool:
         if tag in PIXEL_TAGS:
-            reached.append(length)
+            pixel_lengths.append(length)
         return tag in PIXEL_TAGS
 
-    header, cut_short = _read(path, pixel_bytes=0, stop_when=at_pixels)
-    if cut_short and not reached:
-        raise UnreadableError("the header is, or inflates to, more than the node will read")
-    return header, any(reached)
+    with _opened(path, pixel_bytes=0) as (stream, meta, oversized):
+        implicit = meta.TransferSyntaxUID == ImplicitVRLittleEndian
+        little_endian = meta.TransferSyntaxUID != ExplicitVRBigEndian
+        header = read_dataset(stream, implicit, little_endian, stop_when=at_pixels)
+        if oversized and not pixel_lengths:
+            raise UnreadableError("the header is, or inflates to, more than the node will read")
+        header.file_meta = meta
+        return header, stream.tell() if any(pixel_lengths) else None
 
 
-def read_image(path: Path, *, pixel_bytes: int) -> Dataset:
-    """The whole object, whose header has announced `pixel_bytes` of decoded pixels."""
-    image, cut_short = _read(path, pixel_bytes=pixel_bytes, stop_when=None)
-    if cut_short:
-        raise UnreadableError("the object is, or inflates to, far more than its header announces")
-    return image
+def read_pixel_element(
+    path: Path, header: Dataset, *, offset: int, pixel_bytes: int
+) -> RawDataElement:
+    """The stored pixel data of a file whose header announces `pixel_bytes` once decoded."""
+    with _opened(path, pixel_bytes=pixel_bytes) as (stream, _, oversized):
+        if oversized:
+            raise UnreadableError("the file is, or inflates to, far more than its header announces")
+        stream.seek(offset)
+        implicit, little_endian = map(bool, header.original_encoding)
+        return cast(RawDataElement, next(data_element_generator(stream, implicit, little_endian)))
 
 
-def _read(path: Path, *, pixel_bytes: int, stop_when: StopWhen | None) -> tuple[Dataset, bool]:
-    """The data set, and whether the file goes on past what was allowed for it.
+@contextmanager
+def _opened(path: Path, *, pixel_bytes: int) -> Iterator[tuple[BinaryIO, FileMetaDataset, bool]]:
+    """The data set's bytes, the file's meta information, and whether it exceeds its allowance.
 
     The file is mapped, so that no length written in it can allocate more than the file holds.
     """
@@ -69,14 +78,14 @@ def _read(path: Path, *, pixel_bytes: int, stop_when: StopWhen | None) -> tuple[
             size = path.stat().st_size
             allowed = MAX_HEADER_BYTES + 2 * pixel_bytes  # a codec can expand noise
             with mmap.mmap(file.fileno(), min(size, allowed), access=mmap.ACCESS_READ) as mapped:
-                stream, cut_short = cast(BinaryIO, mapped), size > allowed
+                stream, oversized = cast(BinaryIO, mapped), size > allowed
                 stream.seek(start)
                 meta = _read_meta(stream)
                 if meta.TransferSyntaxUID == DeflatedExplicitVRLittleEndian:
-                    header_bytes = min(MAX_HEADER_BYTES, 2**20 + 50 * size)
+                    header_bytes = min(MAX_HEADER_BYTES, 2**20 + MAX_HEADER_INFLATION * size)
                     file.seek(stream.tell())
-                    stream, cut_short = _inflate(file, header_bytes + pixel_bytes)
-                return _read_body(stream, meta, stop_when), cut_short
+                    stream, oversized = _inflate(file, header_bytes + pixel_bytes)
+                yield stream, meta, oversized
     except (*MALFORMED, zlib.error) as error:
         cause = getattr(error, "strerror", None) or "it is malformed or cut short"
         raise UnreadableError(f"the file cannot be read: {cause}") from error
@@ -98,19 +107,11 @@ def _read_meta(stream: BinaryIO) -> FileMetaDataset:
     return meta
 
 
-def _read_body(stream: BinaryIO, meta: FileMetaDataset, stop_when: StopWhen | None) -> Dataset:
-    implicit = meta.TransferSyntaxUID == ImplicitVRLittleEndian
-    little_endian = meta.TransferSyntaxUID != ExplicitVRBigEndian
-    body = read_dataset(stream, implicit, little_endian, stop_when=stop_when)
-    body.file_meta = meta
-    return body
-
-
 def _inflate(file: BinaryIO, limit: int) -> tuple[BytesIO, bool]:
     """The first `limit` inflated bytes, and whether there are more."""
     inflater, inflated = zlib.decompressobj(-zlib.MAX_WBITS), BytesIO()
     while inflated.tell() <= limit and not inflater.eof and (chunk := file.read(2**16)):
         inflated.write(inflater.decompress(chunk, limit + 1 - inflated.tell()))
-    cut_short = inflated.tell() > limit
+    oversized = inflated.tell() > limit
     inflated.seek(0)
-    return inflated, cut_short
+    return inflated, oversized

@@ -2,11 +2,13 @@
 
 import math
 import struct
+from functools import lru_cache
 
 from pydicom import Dataset, config
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
+from pydicom.tag import BaseTag, Tag
 
 # pydicom's complaints about invalid values quote them, which would put patient data in the logs.
 config.settings.reading_validation_mode = config.IGNORE
@@ -22,6 +24,7 @@ MALFORMED = (
     OSError,
     OverflowError,
     RecursionError,
+    StopIteration,
     TypeError,
     ValueError,
     struct.error,
@@ -30,10 +33,16 @@ MALFORMED = (
 Attribute = str | int
 
 
+@lru_cache(maxsize=1024)
+def tag_of(attribute: Attribute) -> BaseTag:
+    return Tag(attribute)
+
+
 def value(header: Dataset, attribute: Attribute) -> object:
     """The value under a keyword or tag; None where it is absent or cannot be parsed."""
+    tag = tag_of(attribute)
     try:
-        return header[attribute].value
+        return header[tag].value if tag in header else None
     except MALFORMED:
         return None
 
@@ -79,7 +88,11 @@ def items(header: Dataset, attribute: Attribute) -> Sequence | tuple[()]:
 def private_tag(header: Dataset, group: int, creator: str, element: int) -> int | None:
     """The tag at which this header keeps a vendor's element, if it has that vendor's block."""
     for block in range(0x10, 0x18):
-        tag = group << 16 | block
-        if tag in header and text(header, tag).casefold() == creator.casefold():
+        if text(header, group << 16 | block).casefold() == creator.casefold():
             return group << 16 | block << 8 | element
     return None
+
+
+def private_number(header: Dataset, group: int, creator: str, element: int) -> float | None:
+    tag = private_tag(header, group, creator, element)
+    return None if tag is None else number(header, tag)

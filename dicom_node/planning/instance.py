@@ -6,13 +6,27 @@ from pathlib import Path
 
 from pydicom import Dataset, uid
 
-from dicom_node.planning.files import UnreadableError, read_header
+from dicom_node.planning import limits
+from dicom_node.planning.files import NotDicomError, UnreadableError, read_header
 from dicom_node.planning.header import count, text
 from dicom_node.planning.order import SOFTWARE_NAME
 
 __all__ = ["Instance", "UnreadableError", "read_instance"]
 
+IDENTITY = (
+    "PatientID",
+    "PatientName",
+    "StudyInstanceUID",
+    "IssuerOfPatientID",
+    "PatientBirthDate",
+    "PatientSex",
+    "AccessionNumber",
+    "StudyID",
+    "StudyDate",
+)
 SECTIONAL_MODALITIES = frozenset({"CT", "MR", "PT"})
+PHOTOGRAPHIC_MODALITIES = frozenset({"OP", "XC"})
+PLACING = ("ImagePositionPatient", "PerFrameFunctionalGroupsSequence")
 RESULT_MODALITIES = frozenset({"SEG", "RTDOSE"})
 SECONDARY_CAPTURE = uid.SecondaryCaptureImageStorage  # its multi-frame kinds share this prefix
 
@@ -23,7 +37,11 @@ class Instance:
     header: Dataset
     calling_ae: str = ""
     called_ae: str = ""
-    has_pixels: bool = True
+    pixel_offset: int | None = 0
+
+    @property
+    def has_pixels(self) -> bool:
+        return self.pixel_offset is not None
 
     @cached_property
     def series_uid(self) -> str:
@@ -46,6 +64,22 @@ class Instance:
         return max(count(self.header, "NumberOfFrames"), 1)
 
     @cached_property
+    def frame_shape(self) -> tuple[int, int, int]:
+        """Rows, columns and samples, as the header claims them."""
+        rows, columns = count(self.header, "Rows"), count(self.header, "Columns")
+        return rows, columns, count(self.header, "SamplesPerPixel") or 1
+
+    @cached_property
+    def excess(self) -> str | None:
+        """Why the object alone is past a limit."""
+        return limits.excess(self.frame_count, *self.frame_shape)
+
+    @cached_property
+    def identity(self) -> tuple[str, ...]:
+        """Who and what the image is of: the values of IDENTITY."""
+        return tuple(text(self.header, keyword).rstrip("^=") for keyword in IDENTITY)
+
+    @cached_property
     def is_result(self) -> bool:
         """Whether it is a segmentation or a dose, or anything that this software wrote."""
         ours = text(self.header, "Manufacturer") == SOFTWARE_NAME and text(
@@ -60,9 +94,11 @@ class Instance:
     @cached_property
     def is_sectional(self) -> bool:
         """Whether its frames are sections through a patient, as opposed to flat pictures."""
-        placed = "ImagePositionPatient" in self.header and "FrameOfReferenceUID" in self.header
-        return not self.is_capture and (
-            self.modality in SECTIONAL_MODALITIES or (placed and self.modality != "OP")
+        if self.is_capture or self.modality in PHOTOGRAPHIC_MODALITIES:
+            return False
+        placed = any(keyword in self.header for keyword in PLACING)
+        return self.modality in SECTIONAL_MODALITIES or (
+            placed and "FrameOfReferenceUID" in self.header
         )
 
     @cached_property
@@ -76,8 +112,10 @@ class Instance:
 
 def read_instance(path: Path, *, calling_ae: str = "", called_ae: str = "") -> Instance:
     """Read a file's header, or raise UnreadableError."""
-    header, has_pixels = read_header(path)
-    instance = Instance(path, header, calling_ae, called_ae, has_pixels)
+    header, pixel_offset = read_header(path)
+    instance = Instance(path, header, calling_ae, called_ae, pixel_offset)
+    if text(header.file_meta, "MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
+        raise NotDicomError("a DICOMDIR, which only lists other files; give its folder")
     if not instance.sop_uid or not instance.series_uid:
         raise UnreadableError("the object has no SOP Instance UID or no Series Instance UID")
     return instance

@@ -1,12 +1,13 @@
 """The most that the node will read or decode, each checked before the memory is asked for."""
 
 MAX_HEADER_BYTES = 64 * 2**20
+MAX_HEADER_INFLATION = 50  # times the size of a deflated file, pixels included
 MAX_FRAMES = 10_000
 MAX_VOXELS = 2048 * 512 * 512
 MAX_FRAME_PIXELS = 8192 * 8192
 
 
-def excess(*, frames: int, rows: int, columns: int, samples: int) -> str | None:
+def excess(frames: int, rows: int, columns: int, samples: int) -> str | None:
     """Why a stack of this size is refused, or None if it is within the limits."""
     if frames > MAX_FRAMES:
         return f"{frames:,} frames are past the limit of {MAX_FRAMES:,}"

@@ -1,0 +1,102 @@
+"""Stored pixel values, from any supported transfer syntax, with sizes checked first."""
+
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+from math import prod
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pydicom import uid
+from pydicom.datadict import keyword_for_tag
+from pydicom.encaps import encapsulate, generate_frames
+from pydicom.pixels import get_decoder
+
+from dicom_node.pixels.codestream import JPEG_END, jpeg2000_shape, jpeg_shape
+from dicom_node.planning.files import read_pixel_element
+from dicom_node.planning.header import MALFORMED, count, text
+from dicom_node.planning.instance import Instance
+from dicom_node.planning.order import JobError
+
+# Where pydicom would try a slower plugin first.
+PLUGINS = {uid.JPEGBaseline8Bit: "pillow", **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls")}
+Options = dict[str, Any]
+
+
+def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.ndarray]:
+    """These frames, each (rows, columns) or (rows, columns, 3) in RGB."""
+    syntax = instance.header.file_meta.TransferSyntaxUID
+    options = _options(instance)
+    decoded_bytes = (
+        instance.frame_count * prod(instance.frame_shape) * options["bits_allocated"] // 8
+    )
+    element = read_pixel_element(
+        instance.path, instance.header, offset=instance.pixel_offset or 0, pixel_bytes=decoded_bytes
+    )
+    options |= {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
+    try:
+        decode = _compressed if syntax.is_compressed else _native
+        yield from decode(element.value or b"", syntax, indices, options)
+    except (*MALFORMED, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise JobError(f"the pixel data can't be decoded: {cause}") from error
+
+
+def _options(instance: Instance) -> Options:
+    """The Image Pixel module, with the usual value for whatever a careless writer left out."""
+    header, (rows, columns, samples) = instance.header, instance.frame_shape
+    bits = count(header, "BitsAllocated")
+    if refusal := instance.excess:
+        raise JobError(refusal)
+    if not instance.has_pixels or bits not in (1, 8, 16, 32, 64) or samples not in (1, 3):
+        raise JobError(
+            f"the image has no pixels, or unusable ones: {samples} samples of {bits} bits"
+        )
+    colours = text(header, "PhotometricInterpretation").upper()
+    return {
+        "rows": rows,
+        "columns": columns,
+        "samples_per_pixel": samples,
+        "number_of_frames": instance.frame_count,
+        "bits_allocated": bits,
+        "bits_stored": count(header, "BitsStored") or bits,
+        "pixel_representation": count(header, "PixelRepresentation"),
+        "planar_configuration": count(header, "PlanarConfiguration"),
+        "photometric_interpretation": colours or ("RGB" if samples == 3 else "MONOCHROME2"),
+    }
+
+
+def _native(
+    data: bytes, syntax: uid.UID, indices: Sequence[int], options: Options
+) -> Iterator[np.ndarray]:
+    decoder = get_decoder(syntax)
+    for index in indices:
+        yield decoder.as_array(data, index=index, allow_excess_frames=False, **options)[0]
+
+
+def _compressed(
+    data: bytes, syntax: uid.UID, indices: Sequence[int], options: Options
+) -> Iterator[np.ndarray]:
+    decoder, announced = get_decoder(syntax), options["number_of_frames"]
+    frames = list(generate_frames(data, number_of_frames=announced))
+    if len(frames) < announced:
+        raise JobError(f"the image holds {len(frames)} of the {announced} frames it announces")
+    single = options | {"number_of_frames": 1, "decoding_plugin": PLUGINS.get(syntax, "")}
+    for frame in (frames[index] for index in indices):
+        if syntax != uid.RLELossless:
+            _check_codestream(frame, syntax, options)
+        if syntax == uid.JPEGBaseline8Bit and "YBR" in options["photometric_interpretation"]:
+            # libjpeg-turbo converts to RGB as it decodes, several times faster than pydicom does.
+            yield np.asarray(Image.open(BytesIO(frame), formats=["JPEG"]))
+        else:
+            yield decoder.as_array(encapsulate([frame]), index=0, **single)[0]
+
+
+def _check_codestream(frame: bytes, syntax: uid.UID, options: Options) -> None:
+    own = (jpeg2000_shape if syntax in uid.JPEG2000TransferSyntaxes else jpeg_shape)(frame)
+    announced = (options["rows"], options["columns"], options["samples_per_pixel"])
+    if own is None or frame.rfind(JPEG_END) < 0:
+        raise JobError(f"the pixel data is cut short, or is not {syntax.name}")
+    if own != announced:
+        sizes = ["×".join(map(str, shape)) for shape in (own, announced)]
+        raise JobError(f"the compressed frame is {sizes[0]}, but its header says {sizes[1]}")

@@ -1,0 +1,120 @@
+"""One frame of an image, read alike whether its object is classic or enhanced."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pydicom import Dataset
+
+from dicom_node.planning import header
+from dicom_node.planning.header import Attribute
+from dicom_node.planning.instance import Instance
+from dicom_node.planning.plane import Plane
+
+# These functional groups describe other images.
+REFERENCES = frozenset(
+    header.tag_of(keyword)
+    for keyword in (
+        "ReferencedImageSequence",
+        "DerivationImageSequence",
+        "ConversionSourceAttributesSequence",
+    )
+)
+COMPONENTS = {
+    "PHASE": {"P", "PHASE", "PHASE MAP", "PHASE_MAP"},
+    "IMAGINARY": {"I", "IMAGINARY"},
+    "REAL": {"R", "REAL"},
+}
+GE_COMPONENTS: dict[float | None, str] = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """`index` counts from 0. `groups` maps a tag to the functional group that holds it."""
+
+    instance: Instance
+    index: int = 0
+    groups: dict[int, Dataset] = field(default_factory=dict)
+
+    def holder(self, attribute: Attribute) -> Dataset:
+        """The data set whose value of this attribute applies to the frame."""
+        return self.groups.get(int(header.tag_of(attribute)), self.instance.header)
+
+    def texts(self, attribute: Attribute) -> list[str]:
+        return header.texts(self.holder(attribute), attribute)
+
+    def text(self, attribute: Attribute) -> str:
+        return header.text(self.holder(attribute), attribute)
+
+    def numbers(self, attribute: Attribute) -> tuple[float, ...]:
+        return header.numbers(self.holder(attribute), attribute)
+
+    def number(self, attribute: Attribute) -> float | None:
+        return header.number(self.holder(attribute), attribute)
+
+    @cached_property
+    def plane(self) -> Plane | None:
+        """None for a flat picture, and where the geometry is missing or unsound."""
+        if not self.instance.is_sectional:
+            return None
+        keywords = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+        plane = Plane(*map(self.numbers, keywords))
+        return plane if plane.is_sound else None
+
+    @cached_property
+    def type(self) -> tuple[str, ...]:
+        """The values of Frame Type or else Image Type, in capitals."""
+        return tuple(map(str.upper, self.texts("FrameType") or self.texts("ImageType")))
+
+    @cached_property
+    def component(self) -> str:
+        """Which part of the complex MR signal this is: "" for the magnitude, or if not MR."""
+        if self.instance.modality != "MR":
+            return ""
+        words = {*self.type[2:], self.text("ComplexImageComponent").upper()}
+        named = (name for name, spellings in COMPONENTS.items() if words & spellings)
+        ge_code = header.private_number(self.instance.header, 0x0043, "GEMS_PARM_01", 0x2F)
+        return next(named, GE_COMPONENTS.get(ge_code, ""))
+
+    @property
+    def echo_time(self) -> float | None:
+        return self.number("EffectiveEchoTime") or self.number("EchoTime")
+
+    @property
+    def b_value(self) -> float:
+        """The diffusion weighting in s/mm², as the standard or a vendor records it."""
+        if self.instance.modality != "MR":
+            return 0
+        recorded = (
+            self.number("DiffusionBValue")
+            or header.private_number(self.instance.header, 0x0019, "SIEMENS MR HEADER", 0x0C)
+            or header.private_number(self.instance.header, 0x2001, "Philips Imaging DD 001", 0x03)
+        )
+        return recorded if recorded and 0 < recorded < 1e6 else 0  # Philips' "none" is 1.7e38
+
+    @property
+    def description(self) -> str:
+        """What the operator called the series, in lower case."""
+        return (self.text("SeriesDescription") or self.text("ProtocolName")).casefold()
+
+
+def frames_of(instance: Instance) -> list[Frame]:
+    """The frames of an object; only the first where it claims more than the limits allow."""
+    shared = header.items(instance.header, "SharedFunctionalGroupsSequence")
+    common = _holders(shared[0]) if shared else {}
+    if instance.excess:
+        return [Frame(instance, 0, common)]
+    own = header.items(instance.header, "PerFrameFunctionalGroupsSequence")
+    return [
+        Frame(instance, index, common | _holders(own[index]) if index < len(own) else common)
+        for index in range(instance.frame_count)
+    ]
+
+
+def _holders(groups: Dataset) -> dict[int, Dataset]:
+    holders = {}
+    for group_tag in list(groups.keys()):
+        if not group_tag.is_private and group_tag not in REFERENCES:
+            holders[int(group_tag)] = groups
+            for group in header.items(groups, group_tag)[:1]:
+                holders.update(dict.fromkeys(map(int, group.keys()), group))
+    return holders

@@ -1,0 +1,151 @@
+"""From the objects of one series to its stacks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from dicom_node.planning.frame import Frame, frames_of
+from dicom_node.planning.instance import Instance
+from dicom_node.planning.kinds import is_mosaic
+from dicom_node.planning.plane import Vector, dot
+from dicom_node.planning.stack import Series, Stack
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+SAME_VALUE = 1e-3  # of a direction cosine, and of a pixel spacing in mm
+SAME_POSITION = 0.05  # of a pixel
+RECENT_LAYOUTS = 64
+# Words of Image Type that name a different picture of the same anatomy.
+FLAVOURS = frozenset(
+    {"LOCALIZER", "W", "WATER", "F", "FAT", "IP", "IN_PHASE", "OP", "OPP_PHASE", "OUT_PHASE"}
+)
+# These may vary a little along one volume, so they split only frames that share positions.
+CONTRASTS: tuple[Callable[[Frame], Hashable], ...] = (
+    lambda frame: frame.type,
+    lambda frame: frame.echo_time,
+    lambda frame: frame.b_value,
+    lambda frame: frame.numbers("InversionTimes") or frame.numbers("InversionTime"),
+    lambda frame: frame.text("ConvolutionKernel"),
+    lambda frame: frame.number("SliceThickness"),
+    lambda frame: frame.text("StackID"),
+)
+CLOCKS = ("TemporalPositionIndex", "TemporalPositionIdentifier", "AcquisitionNumber")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def stacks_of(images: Sequence[Instance]) -> Iterator[Stack]:
+    """Slices are planned together, and each object that is whole on its own."""
+    frames = {image: frames_of(image) for image in images}
+    wholes = [image for image in images if image.starts_at_once]
+    if len({frames[image][0].number(CLOCKS[0]) for image in wholes if image.is_sectional}) > 1:
+        wholes = [image for image in wholes if not image.is_sectional]  # a volume a time point
+    for image in wholes:
+        series = Series(tuple(frames.pop(image)))
+        yield from (_sections if image.is_sectional else _pictures)(series, image.sop_uid)
+    yield from _sections(Series(tuple(frame for own in frames.values() for frame in own)), "")
+
+
+def _pictures(series: Series, name: str) -> Iterator[Stack]:
+    image = series.frames[0].instance
+    if image.frame_count > 1 and image.modality != "OP" and not image.excess:
+        yield Stack(series.frames, (name,), series, flaw="a cine loop, or frames with no geometry")
+    else:
+        yield from (Stack((frame,), (name, frame.index), series) for frame in series.frames)
+
+
+def _sections(series: Series, name: str) -> Iterator[Stack]:
+    layouts: list[Vector] = []
+    for traits, frames in grouped(series.frames, lambda frame: _traits(frame, layouts)).items():
+        stack = Stack(tuple(frames), (name, *traits), series)
+        if flaw := _flaw(stack):
+            yield replace(stack, flaw=flaw)
+        elif series.mixes_patients:
+            yield stack
+        else:
+            yield from _untangled(stack, CONTRASTS)
+
+
+def _traits(frame: Frame, layouts: list[Vector]) -> tuple[object, ...]:
+    """What always separates stacks. Layouts that differ only by rounding count as the first."""
+    layout: Vector = ()
+    if frame.plane:
+        own = frame.plane.orientation + frame.plane.spacing
+        close = (known for known in layouts[-RECENT_LAYOUTS:] if _same(known, own))
+        if (layout := next(close, own)) is own:
+            layouts.append(own)
+    return (
+        tuple(round(value, 3) + 0.0 for value in layout),
+        frame.instance.frame_shape,
+        frame.number("EchoNumbers") or 1.0,
+        frame.component,
+        tuple(sorted(FLAVOURS.intersection(frame.type))),
+    )
+
+
+def _same(first: Vector, second: Vector) -> bool:
+    return all(abs(a - b) <= SAME_VALUE for a, b in zip(first, second, strict=True))
+
+
+def _flaw(stack: Stack) -> str | None:
+    if is_mosaic(stack.first):
+        return "a mosaic, which tiles many slices in one image"
+    if stack.first.plane is None:
+        return "no usable position, orientation or pixel spacing"
+    references = {frame.text("FrameOfReferenceUID") for frame in stack.frames}
+    if references == {""}:
+        return "no frame of reference, without which a SEG can't be placed"
+    if len(references) > 1 and not stack.series.mixes_patients:
+        return "its slices are in different frames of reference"
+    return None
+
+
+def _untangled(stack: Stack, contrasts: Sequence[Callable[[Frame], Hashable]]) -> Iterator[Stack]:
+    """Stacks with one frame at each position, in order."""
+    positions = _by_position(stack.frames)
+    shared = [frames for frames in positions if len(frames) > 1]
+    if 2 * len(shared) < len(positions):
+        yield replace(stack, frames=tuple(frames[-1] for frames in positions), doubled=len(shared))
+        return
+    for index, contrast in enumerate(contrasts):
+        if all(len(set(map(contrast, frames))) > 1 for frames in shared):
+            for trait, frames in grouped(stack.frames, contrast).items():
+                part = replace(stack, frames=tuple(frames), traits=(*stack.traits, trait))
+                yield from _untangled(part, contrasts[index + 1 :])
+            return
+    yield from _time_points(stack, positions)
+
+
+def _time_points(stack: Stack, positions: list[list[Frame]]) -> Iterator[Stack]:
+    def moment(frame: Frame) -> list[float]:
+        return [frame.number(keyword) or 0 for keyword in (*CLOCKS, "InstanceNumber")]
+
+    turns = (turn for frames in positions for turn in enumerate(sorted(frames, key=moment), 1))
+    points = grouped(turns, lambda turn: turn[0])
+    for number, point in points.items():
+        yield replace(
+            stack,
+            frames=tuple(frame for _, frame in point),
+            traits=(*stack.traits, "time", number),
+            flaw=f"time point {number} of {len(points)} in a time series or repeated scan",
+        )
+
+
+def _by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
+    """The frames at each position along the normal, each list in order of arrival."""
+    planes = [frame.plane for frame in frames if frame.plane]
+    normal, tolerance = planes[0].normal, SAME_POSITION * min(planes[0].spacing)
+    heights = [dot(plane.position, normal) for plane in planes]
+    positions: list[list[int]] = []
+    for index in sorted(range(len(frames)), key=heights.__getitem__):
+        if not positions or heights[index] - heights[positions[-1][0]] > tolerance:
+            positions.append([])
+        positions[-1].append(index)
+    return [[frames[index] for index in sorted(indices)] for indices in positions]

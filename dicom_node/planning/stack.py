@@ -1,0 +1,96 @@
+"""The unit of work: one photograph, or the frames of a series that form one volume."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dicom_node.planning import limits
+from dicom_node.planning.frame import Frame
+from dicom_node.planning.instance import Instance
+from dicom_node.planning.order import digest_of
+from dicom_node.planning.plane import dot
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Frames that belong together, in order along their normal if they have one.
+
+    Attributes:
+        traits: What sets the stack apart from others in its series.
+        series: All the frames that were planned together with these.
+        flaw: Why the frames can never be segmented.
+        doubled: How many positions had a further image, of which the last received was kept.
+    """
+
+    frames: tuple[Frame, ...]
+    traits: tuple[object, ...]
+    series: "Series"
+    flaw: str | None = None
+    doubled: int = 0
+
+    @property
+    def first(self) -> Frame:
+        return self.frames[0]
+
+    @property
+    def dimensions(self) -> int:
+        return 3 if len(self.frames) > 1 else 2
+
+    @cached_property
+    def instances(self) -> tuple[Instance, ...]:
+        return tuple(dict.fromkeys(frame.instance for frame in self.frames))
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the patient and study."""
+        return digest_of(sorted({instance.identity for instance in self.instances}))
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.first.instance.series_uid, self.identity, self.traits)[:32]
+
+    @cached_property
+    def heights(self) -> list[float]:
+        """Each frame's position along the normal, in millimetres."""
+        planes = [frame.plane for frame in self.frames if frame.plane]
+        normal = planes[0].normal if planes else ()
+        return [dot(plane.position, normal) for plane in planes]
+
+    @property
+    def excess(self) -> str | None:
+        """Why the stack, or an object in it, is past a limit."""
+        own = limits.excess(len(self.frames), *self.first.instance.frame_shape)
+        return next((each.excess for each in self.instances if each.excess), own)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """What a stack needs to know of the frames around it."""
+
+    frames: tuple[Frame, ...]
+
+    @cached_property
+    def mixes_patients(self) -> bool:
+        people = {
+            (patient_id, name.casefold(), study)
+            for patient_id, name, study, *_ in (frame.instance.identity for frame in self.frames)
+        }
+        return len(people) > 1
+
+    @cached_property
+    def planes(self) -> int:
+        """How many of the axial, coronal and sagittal planes its frames are nearest to."""
+        normals = (frame.plane.normal for frame in self.frames if frame.plane)
+        return len({max(range(3), key=lambda axis: abs(normal[axis])) for normal in normals})
+
+    @cached_property
+    def has_diffusion(self) -> bool:
+        return any(frame.b_value for frame in self.frames)
+
+    @cached_property
+    def objects(self) -> int:
+        return len({frame.instance for frame in self.frames})
+
+    @cached_property
+    def is_parallel(self) -> bool:
+        normals = [frame.plane.normal for frame in self.frames if frame.plane]
+        return all(abs(dot(normal, normals[0])) > 0.9999 for normal in normals)

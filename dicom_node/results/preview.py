@@ -1,0 +1,69 @@
+"""A PNG of one source frame with its result, drawn from the very files that go to the PACS."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from highdicom.color import CIELabColor
+from PIL import Image
+from pydicom import Dataset, dcmread
+
+from dicom_node.pixels.load import load_photograph, read_frames
+from dicom_node.planning.order import Order, Outcome
+from dicom_node.results.picture import Mark, notes_on, picture
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSegment:
+    """One segment of a SEG that we wrote, whose frames therefore follow the order's."""
+
+    seg: Dataset
+    description: Dataset
+
+    def mask(self, index: int) -> np.ndarray:
+        seg, number = self.seg, self.description.SegmentNumber
+        shape, size = (seg.Rows, seg.Columns), seg.Rows * seg.Columns
+        stored = np.frombuffer(seg.PixelData, np.uint16 if seg.BitsAllocated == 16 else np.uint8)
+        if seg.SegmentationType == "LABELMAP":
+            return stored[index * size : (index + 1) * size].reshape(shape) == number
+        frames = seg.NumberOfFrames // len(seg.SegmentSequence)
+        byte, bit = divmod(((number - 1) * frames + index) * size, 8)
+        bits = np.unpackbits(stored[byte:], count=bit + size, bitorder="little")
+        return bits[bit:].reshape(shape).view(bool)
+
+    def mark(self, index: int, outcome: Outcome) -> Mark:
+        colour = CIELabColor.from_dicom_value(self.description.RecommendedDisplayCIELabValue)
+        named = (each for each in outcome.measurements if each.label == self.description.TrackingID)
+        label = self.description.SegmentLabel
+        return Mark(label, colour.to_rgb(clip=True), self.mask(index), next(named, None))
+
+
+def preview(
+    order: Order, outcome: Outcome, *, root: Path, folder: Path, frame: int | None = None
+) -> bytes:
+    """`frame` counts from 0, and is kept within the stack. None picks the most telling one."""
+    segments, count = list(_segments(outcome, folder)), len(order.frames)
+    index = _most_telling(segments, count) if frame is None else min(max(frame, 0), count - 1)
+    (source,) = read_frames(order.frames[index : index + 1], root=root)
+    heading = segments[0].seg.SeriesDescription if segments else "No result was written"
+    marks = [segment.mark(index, outcome) for segment in segments]
+    drawn = picture(load_photograph(source), source, marks, notes_on(heading, index, count))
+    png = BytesIO()
+    Image.fromarray(drawn).save(png, "PNG", compress_level=1)
+    return png.getvalue()
+
+
+def _segments(outcome: Outcome, folder: Path) -> Iterator[StoredSegment]:
+    files = [file for file in outcome.files if file.kind == "seg"]
+    for seg in (dcmread(folder / file.name) for file in files if file.form == files[0].form):
+        yield from (StoredSegment(seg, each) for each in seg.SegmentSequence if each.SegmentNumber)
+
+
+def _most_telling(segments: list[StoredSegment], count: int) -> int:
+    """The frame with the most marked on it, or the middle one."""
+    marked = [
+        sum(np.count_nonzero(each.mask(index)) for each in segments) for index in range(count)
+    ]
+    return int(np.argmax(marked)) if any(marked) else count // 2

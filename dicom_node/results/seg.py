@@ -1,0 +1,166 @@
+"""The Segmentation object: on the source's own frames, with the empty ones kept."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from dicom_node.planning.frame import Frame
+from dicom_node.planning.order import SOFTWARE_NAME, Form
+from dicom_node.results import source
+from dicom_node.results.frame_groups import per_frame_groups
+from dicom_node.results.result import Finding, Result
+from dicom_node.results.stamp import naming, stamp, stand_in
+from segmentation import manifest
+from segmentation.volume import Volume
+
+NOMINAL_ORIENTATION = [1, 0, 0, 0, 1, 0]
+
+
+def layers(result: Result) -> list[list[Finding]]:
+    """The findings of each SEG: all in one, unless they overlap and label maps are wanted."""
+    if result.order.outputs.seg_type == "BINARY":
+        return [list(result.findings)]
+    found: list[list[Finding]] = []
+    for finding in result.findings:
+        free = (layer for layer in found if not any(_overlap(finding, other) for other in layer))
+        if (layer := next(free, None)) is None:
+            found.append(layer := [])
+        layer.append(finding)
+    return found
+
+
+def segmentation(result: Result, findings: Sequence[Finding], form: Form | None) -> Dataset:
+    """highdicom writes all but the frames, which are then laid in by their own references."""
+    is_binary = result.order.outputs.seg_type == "BINARY"
+    seg = _outline(result, findings, form)
+    seg.Rows, seg.Columns = findings[0].mask.shape[1:]
+    segments = range(1, len(findings) + 1) if is_binary else [None]
+    seg.NumberOfFrames = len(segments) * len(result.frames)
+    seg.SharedFunctionalGroupsSequence = [_shared_groups(result, form)]
+    seg["PerFrameFunctionalGroupsSequence"] = per_frame_groups(result.frames, segments)
+    seg.PixelData = _bits(findings) if is_binary else _labels(findings)
+    overlapping = any(_overlap(*pair) for pair in combinations(findings, 2))
+    seg.SegmentsOverlap = "YES" if overlapping else "NO"
+    _refer_to_sources(seg, result.frames)
+    seg.ImageComments = result.comments
+    return stamp(seg, result)
+
+
+def concept(code: manifest.Code) -> Code:
+    return Code(code.value, code.scheme, code.meaning)
+
+
+def tracking_uid(result: Result, finding: Finding) -> str:
+    """Ties a segment to its measurement in the report."""
+    return result.uid("finding", result.findings.index(finding))
+
+
+def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> Dataset:
+    """The SEG of a one-pixel stand-in for the source."""
+    first = result.frames[0]
+    instance = first.instance
+    image = stand_in(
+        result, uid.SecondaryCaptureImageStorage, instance.sop_uid, instance.series_uid
+    )
+    image.Rows = image.Columns = 1
+    if first.plane:
+        image.update(source.unchecked(FrameOfReferenceUID=first.text("FrameOfReferenceUID")))
+        image.ImagePositionPatient, image.ImageOrientationPatient = [0, 0, 0], NOMINAL_ORIENTATION
+        image.PixelSpacing, image.SliceThickness, image.SpacingBetweenSlices = [1, 1], 1, 1
+    outline = hd.seg.Segmentation(
+        source_images=[image],
+        pixel_array=np.zeros((1, 1, 1, len(findings)), bool),
+        segmentation_type=result.order.outputs.seg_type,
+        segment_descriptions=[_described(result, *each) for each in enumerate(findings, 1)],
+        content_label="AI_RESEARCH",
+        content_description=result.description(),
+        omit_empty_frames=False,
+        **naming(result, "seg", form, result.findings.index(findings[0]), noun=""),
+    )
+    seg = Dataset(outline)  # without highdicom's index of the stand-in's frames
+    seg.file_meta = outline.file_meta
+    for item in (*seg.DimensionOrganizationSequence, *seg.DimensionIndexSequence):
+        item.DimensionOrganizationUID = result.uid("dimensions")
+    if not first.plane:
+        seg.PatientOrientation = None
+    return seg
+
+
+def _described(result: Result, number: int, finding: Finding) -> hd.seg.SegmentDescription:
+    return hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=finding.label,
+        segmented_property_category=concept(finding.segment.category),
+        segmented_property_type=concept(finding.segment.type),
+        algorithm_type=hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            name=result.manifest.name,
+            family=codes.DCM.ArtificialIntelligence,
+            version=result.manifest.version,
+            source=SOFTWARE_NAME,
+        ),
+        tracking_id=finding.segment.label,
+        tracking_uid=tracking_uid(result, finding),
+        display_color=hd.color.CIELabColor.from_rgb(*finding.segment.colour),
+    )
+
+
+def _shared_groups(result: Result, form: Form | None) -> Dataset:
+    """A flat picture has no geometry, but OHIF draws its SEG only if given a nominal one."""
+    first, groups, measures, plane = result.frames[0], Dataset(), Dataset(), Dataset()
+    if form == "strict":
+        return groups
+    spacing = first.numbers("PixelSpacing")
+    usable = len(spacing) == 2 and min(spacing) > 0
+    measures.PixelSpacing = source.decimals(*(spacing if usable else (1, 1)))
+    measures.SliceThickness = 1
+    if isinstance(result.image, Volume):
+        steps = np.abs(np.diff(result.image.heights))
+        is_even = np.ptp(steps) < 0.05 * steps.mean()
+        (measures.SliceThickness,) = source.decimals(round(float(np.median(steps)), 6))
+        if is_even:
+            (measures.SpacingBetweenSlices,) = source.decimals(round(steps.mean(), 6))
+    plane.ImageOrientationPatient = (
+        source.orientation(first.plane) if first.plane else NOMINAL_ORIENTATION
+    )
+    groups.PixelMeasuresSequence, groups.PlaneOrientationSequence = [measures], [plane]
+    return groups
+
+
+def _refer_to_sources(seg: Dataset, frames: Sequence[Frame]) -> None:
+    instances = list(dict.fromkeys(frame.instance for frame in frames))
+    del seg.SourceImageSequence  # each frame names its own
+    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = list(
+        map(source.reference, instances)
+    )
+    if any(source.is_lossy(instance.header) for instance in instances):
+        seg.LossyImageCompression = "01"
+
+
+def _overlap(first: Finding, second: Finding) -> bool:
+    both = np.flatnonzero(first.counts * second.counts)
+    return any((first.mask[frame] & second.mask[frame]).any() for frame in both)
+
+
+def _bits(findings: Sequence[Finding]) -> bytes:
+    """One bit a pixel, with no padding between frames or segments."""
+    masks = [finding.mask for finding in findings]
+    if masks[0].size % 8:
+        masks = [np.concatenate(masks)]
+    return _even(b"".join(np.packbits(mask, bitorder="little").tobytes() for mask in masks))
+
+
+def _labels(findings: Sequence[Finding]) -> bytes:
+    labels = np.zeros(findings[0].mask.shape, np.min_scalar_type(len(findings)))
+    for number, finding in enumerate(findings, 1):
+        labels[finding.mask] = number
+    return _even(labels.tobytes())
+
+
+def _even(pixels: bytes) -> bytes:
+    return pixels + b"\0" if len(pixels) % 2 else pixels

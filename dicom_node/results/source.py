@@ -1,0 +1,149 @@
+"""The one place where a source's header, with all its faults, becomes valid attributes.
+
+Only what is listed here is copied. A value is repaired where its meaning is plain; otherwise a
+type 2 attribute is left empty and a type 3 one is left out.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import date
+
+import numpy as np
+from pydicom import Dataset, config, uid
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import DataElement
+from pydicom.valuerep import format_number_as_ds
+
+from dicom_node.planning.frame import Frame
+from dicom_node.planning.header import number, text, texts
+from dicom_node.planning.instance import Instance
+from dicom_node.planning.plane import Plane
+
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d(([0-5]\d|60)(\.\d{1,6})?)?)?")
+LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
+
+
+def _line(written: str) -> str:
+    return CONTROL.sub(" ", written).replace("\\", "/").strip()
+
+
+def _short(written: str) -> str:
+    """An identifier that is too long is dropped, since a part of it would be another one."""
+    return _line(written) if len(written) <= 16 else ""
+
+
+def _long(written: str) -> str:
+    return _line(written)[:64]
+
+
+def _name(written: str) -> str:
+    groups = _line(written.split("\\")[0]).split("=")[:3]
+    return "=".join("^".join(group.split("^")[:5])[:64] for group in groups)
+
+
+def _date(written: str) -> str:
+    digits = re.sub(r"[-./]", "", written)
+    try:
+        valid = re.fullmatch(r"[12]\d{7}", digits, re.ASCII) and date.fromisoformat(digits)
+    except ValueError:
+        return ""
+    return digits if valid else ""
+
+
+def _time(written: str) -> str:
+    digits = written.replace(":", "")[:13]
+    return digits if digits.isascii() and TIME.fullmatch(digits) else ""
+
+
+def _sex(written: str) -> str:
+    return written[0].upper() if re.fullmatch("m|male|f|female|o|other", written.lower()) else ""
+
+
+def _matching(pattern: str) -> Callable[[str], str]:
+    return lambda written: written if re.fullmatch(pattern, written, re.ASCII) else ""
+
+
+REQUIRED = {
+    "PatientName": _name,
+    "PatientID": _line,  # never cut, like the study's UID: the PACS files the result by these
+    "PatientBirthDate": _date,
+    "PatientSex": _sex,
+    "StudyInstanceUID": _line,
+    "StudyDate": _date,
+    "StudyTime": _time,
+    "StudyID": _short,
+    "AccessionNumber": _short,
+    "ReferringPhysicianName": _name,
+}
+OPTIONAL = {
+    "IssuerOfPatientID": _long,
+    "StudyDescription": _long,
+    "PatientAge": _matching(r"\d{3}[DWMY]"),
+}
+
+
+def patient_and_study(header: Dataset) -> Dataset:
+    """The Patient and General Study modules, with the characters that the source had."""
+    values = {keyword: clean(text(header, keyword)) for keyword, clean in REQUIRED.items()}
+    optional = {keyword: clean(text(header, keyword)) for keyword, clean in OPTIONAL.items()}
+    values |= {keyword: value for keyword, value in optional.items() if value}
+    if text(header, "PatientIdentityRemoved") == "YES":
+        method = next(iter(texts(header, "DeidentificationMethod")), "")
+        values["PatientIdentityRemoved"] = "YES"
+        values["DeidentificationMethod"] = _long(method) or "As in the source images"
+    return unchecked(**values)
+
+
+def unchecked(**values: object) -> Dataset:
+    """A data set whose values pydicom won't complain of, as its complaints quote them."""
+    dataset = Dataset()
+    for keyword, value in values.items():
+        dataset.add(
+            DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE)
+        )
+    return dataset
+
+
+def reference(instance: Instance) -> Dataset:
+    return unchecked(
+        ReferencedSOPClassUID=instance.sop_class, ReferencedSOPInstanceUID=instance.sop_uid
+    )
+
+
+def character_set(*written: str) -> str:
+    """Latin-1, which every PACS reads, unless the text needs more."""
+    return "ISO_IR 100" if max("".join(written), default=" ") <= "\xff" else "ISO_IR 192"
+
+
+def laterality(frame: Frame) -> str:
+    """R, L, or "" where the source names no single side."""
+    sides = (
+        frame.text(name).upper() for name in ("ImageLaterality", "FrameLaterality", "Laterality")
+    )
+    return next((side for side in sides if side in ("R", "L")), "")
+
+
+def series_number(header: Dataset) -> int:
+    """The source's, or 0 if it is unusable."""
+    written = number(header, "SeriesNumber") or 0
+    return int(written) if 0 < written < 10**8 else 0
+
+
+def is_lossy(header: Dataset) -> bool:
+    declared = text(header, "LossyImageCompression") == "01"
+    return declared or header.file_meta.TransferSyntaxUID in LOSSY_SYNTAXES
+
+
+def orientation(plane: Plane) -> list[str]:
+    """The source's cosines, squared up only if they were rounded too coarsely to be valid."""
+    axes = np.reshape(plane.orientation, (2, 3))
+    if not np.allclose(axes @ axes.T, np.eye(2), rtol=0, atol=2e-5):
+        left, _, right = np.linalg.svd(axes, full_matrices=False)
+        axes = left @ right
+    return decimals(*axes.ravel())
+
+
+def decimals(*values: float) -> list[str]:
+    """Decimal strings of at most 16 characters."""
+    return [format_number_as_ds(float(value)) for value in values]

@@ -1,0 +1,96 @@
+"""What every object we write has in common: patient, study, series, equipment and times."""
+
+from pathlib import Path
+from typing import TypedDict
+
+import highdicom as hd
+from pydicom import DataElement, Dataset, dcmwrite
+from pydicom.charset import convert_encodings
+from pydicom.filewriter import correct_ambiguous_vr_element
+from pydicom.sr.codedict import codes
+from pydicom.valuerep import AMBIGUOUS_VR
+
+from dicom_node.planning.header import text
+from dicom_node.planning.order import SOFTWARE_NAME, SOFTWARE_VERSION, Kind
+from dicom_node.results import source
+from dicom_node.results.result import Result
+
+# Added to the source's series number, so that results list after the images and near each other.
+SERIES_OFFSETS = {"seg": 9000, "report": 19000, "overlay": 29000}
+NAMES = {"name", "version", "segments"}  # the parts of a manifest that are written into results
+
+
+class Naming(TypedDict):
+    """The arguments that each of highdicom's constructors takes."""
+
+    series_instance_uid: str
+    series_number: int
+    series_description: str
+    sop_instance_uid: str
+    instance_number: int
+    manufacturer: str
+    manufacturer_model_name: str
+    software_versions: str
+    device_serial_number: str
+
+
+def naming(result: Result, kind: Kind, *variant: object, noun: str, instance: int = 1) -> Naming:
+    """Each kind and variant of object gets a series of its own."""
+    return Naming(
+        series_instance_uid=result.uid(kind, *variant),
+        series_number=SERIES_OFFSETS[kind] + source.series_number(result.frames[0].instance.header),
+        series_description=result.description(noun),
+        sop_instance_uid=result.uid(kind, *variant, "instance", instance),
+        instance_number=instance,
+        manufacturer=SOFTWARE_NAME,
+        manufacturer_model_name=result.manifest.name,
+        software_versions=SOFTWARE_VERSION,
+        device_serial_number=result.order.digest[:16],
+    )
+
+
+def stand_in(result: Result, sop_class: str, sop_uid: str, series_uid: str) -> Dataset:
+    """An anonymous header for highdicom to build on, which no fault of a source can upset."""
+    blanks = dict.fromkeys(source.REQUIRED) | {
+        "StudyInstanceUID": text(result.frames[0].instance.header, "StudyInstanceUID")
+    }
+    return source.unchecked(
+        **blanks, SOPClassUID=sop_class, SOPInstanceUID=sop_uid, SeriesInstanceUID=series_uid
+    )
+
+
+def stamp(dataset: Dataset, result: Result) -> Dataset:
+    """Put the object in its source's study, and say what made it and when."""
+    identity = source.patient_and_study(result.frames[0].instance.header)
+    dataset.update(identity)
+    dataset.SpecificCharacterSet = source.character_set(
+        *(str(element.value) for element in identity),
+        result.manifest.model_dump_json(include=NAMES),
+    )
+    day, time = result.order.created.strftime("%Y%m%d %H%M%S").split()
+    dataset.InstanceCreationDate = dataset.SeriesDate = dataset.ContentDate = day
+    dataset.InstanceCreationTime = dataset.SeriesTime = dataset.ContentTime = time
+    dataset.ContentQualification = "RESEARCH"
+    dataset.ContributingEquipmentSequence = [_model_as_equipment(result)]
+    return dataset
+
+
+def save(dataset: Dataset, path: Path) -> None:
+    for element in dataset.values():
+        if isinstance(element, DataElement) and element.VR in AMBIGUOUS_VR:
+            correct_ambiguous_vr_element(element, dataset, is_little_endian=True)
+    # Declaring the encoding spares pydicom a pass over every element, and keeps raw ones raw.
+    dataset.set_original_encoding(False, True, convert_encodings(dataset.SpecificCharacterSet))
+    dcmwrite(path, dataset, enforce_file_format=True)
+
+
+def _model_as_equipment(result: Result) -> Dataset:
+    equipment = hd.ContributingEquipment(
+        manufacturer=SOFTWARE_NAME,
+        purpose_of_reference=codes.DCM.ProcessingEquipment,
+        manufacturer_model_name=result.manifest.name,
+        software_versions=result.manifest.version,
+        contribution_description=result.comments,
+    )
+    equipment.DeviceUID = result.device_uid
+    return equipment

@@ -1,0 +1,107 @@
+"""Running the imaging code on test files, and reading back what it wrote."""
+
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pydicom import dcmread
+
+from dicom_node.job import run_job
+from dicom_node.planning.instance import read_instance
+from dicom_node.planning.order import Order, Outcome
+from dicom_node.planning.plan import plan
+from dicom_node.planning.routes import Route
+from segmentation.bundle import find_bundle
+from tests.bundles import threshold_bundle
+from tests.needs import program, shared_data
+from tests.phantoms import save
+
+PHOTOGRAPHIC = ("OP", "XC", "OT")
+
+
+class Bench:
+    """Plans and runs jobs in one test's folder, with bundles that mark what is bright."""
+
+    def __init__(self, folder):
+        self.folder, self._numbers = folder, count()
+        self.bundle = cache(self._bundle)
+
+    def _bundle(self, dimensions=3, **settings):
+        settings.setdefault("modalities", PHOTOGRAPHIC if dimensions == 2 else ("MR", "CT"))
+        return find_bundle(threshold_bundle(self.new_folder(), dimensions=dimensions, **settings))
+
+    def new_folder(self):
+        (folder := self.folder / str(next(self._numbers))).mkdir()
+        return folder
+
+    def instances(self, sources):
+        """`sources` are all data sets or all paths."""
+        paths = sources if isinstance(sources[0], Path) else save(sources, self.new_folder())
+        return [read_instance(path) for path in paths]
+
+    def plan(self, sources, bundle=None, **route):
+        routes = [Route(model="test", send_to=["pacs"], **route)]
+        return plan(self.instances(sources), routes, {"test": bundle or self.bundle()})
+
+    def run(self, sources, bundle=None, *, order=None, **route):
+        """The job of the one stack among `sources`. `order` holds changes to its order."""
+        (decision,) = self.plan(sources, bundle, **route)
+        assert decision.order, decision.reason
+        return self.run_order(decision.order.model_copy(update=order), bundle)
+
+    def run_order(self, order, bundle=None):
+        out = self.new_folder()
+        return Job(order, run_job(order, bundle or self.bundle(), root=Path(), out=out), out)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+@dataclass
+class Job:
+    order: Order
+    outcome: Outcome
+    folder: Path
+
+    def paths(self, kind=None):
+        return [self.folder / file.name for file in self.outcome.files if kind in (None, file.kind)]
+
+    def read(self, kind="seg"):
+        (path,) = self.paths(kind)
+        return dcmread(path)
+
+    def errors(self):
+        return [error for path in self.paths() for error in dciodvfy_errors(path)]
+
+
+def scanner_files(name):
+    """The DICOM files directly in one folder of the public data."""
+    return sorted(shared_data(f"dicom/{name}").glob("*.dcm"))
+
+
+def dciodvfy_errors(path):
+    checked = subprocess.run([program("dciodvfy"), path], capture_output=True, errors="replace")
+    assert checked.stderr, "dciodvfy names the kind of object, at the least"
+    return [line for line in checked.stderr.splitlines() if "Error" in line or "Abort" in line]
+
+
+def seg_masks(seg):
+    """bool (segments, frames, rows, columns) of a BINARY SEG, in its own order of frames."""
+    return seg.pixel_array.reshape(len(seg.SegmentSequence), -1, seg.Rows, seg.Columns) > 0
+
+
+def seg_points(seg):
+    """(frames, rows, columns, 3): where the SEG itself says that each of its voxels lies."""
+    shared = seg.SharedFunctionalGroupsSequence[0]
+    axes = np.reshape(shared.PlaneOrientationSequence[0].ImageOrientationPatient, (2, 3))[::-1]
+    spacing = np.array(shared.PixelMeasuresSequence[0].PixelSpacing)
+    frames = seg.PerFrameFunctionalGroupsSequence[: seg.NumberOfFrames // len(seg.SegmentSequence)]
+    origins = np.array([frame.PlanePositionSequence[0].ImagePositionPatient for frame in frames])
+    offsets = np.moveaxis(np.indices((seg.Rows, seg.Columns)), 0, -1) * spacing
+    return origins[:, None, None] + offsets @ axes
