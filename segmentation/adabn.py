@@ -42,7 +42,7 @@ class AdaBN(nn.Module):
         else:
             scale, shift = self.coefficients(code, moments)
         shape = (*scale.shape, *[1] * (x.ndim - 2))
-        return torch.addcmul(shift.view(shape).to(x.dtype), x, scale.view(shape).to(x.dtype))
+        return (x * scale.view(shape).to(x.dtype)).add_(shift.view(shape))
 
     def coefficients(self, code: Tensor, moments: Moments | None = None) -> tuple[Tensor, Tensor]:
         """The whole layer as ``z = scale · X + shift``; each of shape (images, channels)."""

@@ -44,3 +44,9 @@ def from_blocks(x: Tensor, side: int) -> Tensor:
 def shrink(x: Tensor, side: int) -> Tensor:
     """Average (channels, *space) down to ``side`` pixels along every axis."""
     return functional.interpolate(x[None], size=(side,) * (x.ndim - 1), mode="area")[0]
+
+
+def pointwise(x: Tensor, convolution: nn.Module) -> Tensor:
+    """A 1×1 convolution as a matrix product, whose gradient, unlike torch's, is channels-last."""
+    weight, bias = convolution.get_parameter("weight"), getattr(convolution, "bias", None)
+    return functional.linear(x.movedim(1, -1), weight.flatten(1), bias).movedim(-1, 1)

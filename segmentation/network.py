@@ -12,6 +12,7 @@ from segmentation.dimensions import (
     MAX_POOL,
     convolve,
     from_blocks,
+    pointwise,
     resize,
     to_blocks,
 )
@@ -110,9 +111,9 @@ class AdaptiveUNet(nn.Module):
             skips.append(x)
             x = self.encoder[level](pool(x), code)
         for level in reversed(range(len(skips))):
-            x = self._join(self.narrow[level](x), skips.pop())
+            x = self._join(pointwise(x, self.narrow[level]), skips.pop())
             x = self.decoder[level](x, code)
-        return from_blocks(self.head(x), stem)
+        return from_blocks(pointwise(x, self.head), stem)
 
     def _join(self, below: Tensor, skip: Tensor) -> Tensor:
         x = resize(below, skip.shape[2:])

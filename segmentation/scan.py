@@ -54,9 +54,7 @@ class ScanFrame:
 
     def carry(self, masks: np.ndarray) -> np.ndarray:
         """Bool (segments, *source) to the share of each framed voxel covered, as 0 to 255."""
-        shares = (
-            self.grid.sample(_filled(self.source, mask[None]))[0, *self.box] for mask in masks
-        )
+        shares = (self.grid.sample(_filled(self.source, mask[None]))[0][self.box] for mask in masks)
         return np.stack([(255 * share).round().clip(0, 255).astype(np.uint8) for share in shares])
 
     def restore(self, values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Make training images look as if other cameras and scanners had taken them."""

@@ -1,0 +1,72 @@
+"""Things in fundus photographs that are not vessels, or make vessels look otherwise."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from training.augment.photograph import shaded, smooth_noise
+
+CANVAS = 512
+LETTERS = list("ABCDEFGHIJKLMNOPRSTUVWXYZabcdefghijklmnorstuvy0123456789/:-. ")
+
+
+def add_artefacts(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.ndarray:
+    """``pixels`` is uint8 (rows, columns, channels); ``target`` is uint8 (rows, columns)."""
+    pixels = _with_reflex(pixels, target, rng) if rng.random() < 0.4 else pixels
+    pixels = _with_lesions(pixels, rng) if rng.random() < 0.7 else pixels.copy()
+    if rng.random() < 0.25:
+        _write_on(pixels, rng)
+    if rng.random() < 0.4:
+        _trim_rim(pixels, rng)
+    return pixels
+
+
+def _with_reflex(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.ndarray:
+    """The bright line down the middle of wide vessels, which is strong in the young."""
+    depth = cv2.GaussianBlur(target, (0, 0), rng.uniform(2, 3.5))
+    middle = np.linspace(-4, 1, 256).clip(0) * rng.uniform(0.05, 0.25)
+    gain = cv2.LUT(depth, (1 + middle).astype(np.float32))
+    return shaded(pixels, gain[..., None])
+
+
+def _with_lesions(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    """Dark blots like haemorrhages, and bright ones like exudates, drusen and sheen."""
+    gain = np.ones((CANVAS, CANVAS, pixels.shape[2]), np.float32)
+    tint = np.resize(np.array([rng.uniform(0.2, 0.7), 1, 0.7], np.float32), pixels.shape[2])
+    for depth in (-rng.uniform(0.15, 0.5), rng.uniform(0.15, 0.7)):
+        gain += _blots(rng) * (tint * np.float32(depth))
+    return shaded(pixels, gain)
+
+
+def _blots(rng: Generator) -> np.ndarray:
+    """float32 (CANVAS, CANVAS, 1) from 0 to 1: clusters of ragged ellipses."""
+    canvas = np.zeros((CANVAS, CANVAS), np.float32)
+    for middle in rng.uniform(0, CANVAS, (rng.integers(1, 7), 2)):
+        size = rng.uniform(1, 6)
+        for centre in rng.normal(middle, rng.uniform(10, 70), (rng.integers(3, 25), 2)):
+            axes = 2 * size * rng.lognormal(0, 0.45) * np.array([1, rng.uniform(1, 2.2)])
+            box = centre.tolist(), axes.tolist(), rng.uniform(0, 180)
+            cv2.ellipse(canvas, box, (rng.uniform(0.4, 1),), cv2.FILLED)
+    canvas *= (0.9 + 0.25 * smooth_noise(canvas.shape, 128, rng)[..., 0]).clip(0, 1.2)
+    return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.5, 2))[..., None]
+
+
+def _write_on(pixels: np.ndarray, rng: Generator) -> None:
+    colour = (int(rng.choice([0, 255, 255])),) * 4
+    for _ in range(rng.integers(2, 7)):
+        text = "".join(rng.choice(LETTERS, rng.integers(3, 16)))
+        place = (rng.random(2) * pixels.shape[1::-1]).astype(int).tolist()
+        size, weight = rng.uniform(0.5, 1.4), int(rng.integers(1, 4))
+        cv2.putText(
+            pixels, text, place, cv2.FONT_HERSHEY_SIMPLEX, size, colour, weight, cv2.LINE_AA
+        )
+
+
+def _trim_rim(pixels: np.ndarray, rng: Generator) -> None:
+    """Let some of the surround into the field, as when the aperture is not quite a circle."""
+    rows, columns = pixels.shape[:2]
+    side, thickness = max(rows, columns), 40
+    centre = np.array([columns, rows]) / 2 + rng.normal(0, 0.003 * side, 2)
+    axes = side * rng.uniform(0.985, 1.005, 2) + thickness
+    box = centre.tolist(), axes.tolist(), 0.0
+    cv2.ellipse(pixels, box, (int(rng.choice([0, 0, 20, 255])),) * 4, thickness, cv2.LINE_AA)

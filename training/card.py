@@ -1,0 +1,23 @@
+"""The first draft of a model card, for the model's maker to add to."""
+
+from segmentation.manifest import Manifest
+
+
+def model_card(manifest: Manifest) -> str:
+    scores = [f"| {name} | {score:.1f} |" for name, score in manifest.scores.items()]
+    table = ["| Measured on | Mean Dice |", "|---|---|", *scores] if scores else ["None measured."]
+    lines = [
+        f"# {manifest.name} {manifest.version}",
+        "",
+        f"{manifest.description} Research software, not a medical device.",
+        "",
+        f"- Input: {manifest.dimensions}D; channels: {', '.join(manifest.channel_names)}",
+        f"- Modalities: {', '.join(manifest.accepts.modalities) or 'any'}",
+        f"- Segments: {', '.join(segment.label for segment in manifest.segments)}",
+        f"- Trained on: {'; '.join(manifest.training_data)}",
+        "",
+        "## Scores",
+        "",
+        *table,
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Read labelled images in the layouts that people keep them in."""

@@ -1,0 +1,135 @@
+"""What every layout is read into: cases that load themselves when asked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from segmentation.manifest import Segment
+from segmentation.model import Image
+from segmentation.volume import Volume
+from training.errors import TrainingError
+from training.recipe import Settings
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """An image and its labels: integers, (layers, *the image's space).
+
+    A label map is one layer. Segments that overlap each have their own.
+    """
+
+    image: Image
+    labels: np.ndarray
+
+    def masks(self, segments: Sequence[Segment]) -> np.ndarray:
+        """bool (segments, *space)."""
+        return np.stack([self._mask(segment.values) for segment in segments])
+
+    def _mask(self, values: tuple[int, ...]) -> np.ndarray:
+        marked = [self.labels == value for value in values] or [self.labels != 0]
+        return np.any(marked, axis=(0, 1))
+
+
+@dataclass(frozen=True)
+class Case:
+    """One image. Cases of one ``patient`` are never split between training and validation."""
+
+    name: str
+    patient: str
+    read: Callable[[], Labelled]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Cases, and what their layout says about them; each of those is empty where it says nothing.
+
+    Attributes:
+        segments: Each as in a recipe, with at least ``label`` and ``values``.
+        modalities: DICOM Modality values.
+    """
+
+    name: str
+    cases: tuple[Case, ...]
+    channels: tuple[str, ...] = ()
+    segments: list[Settings] = field(default_factory=list)
+    modalities: tuple[str, ...] = ()
+
+    def with_channels(self, names: Sequence[str]) -> "Dataset":
+        """The same cases with only these channels, in this order."""
+        known = [name.lower() for name in self.channels]
+        if not known or not names or [name.lower() for name in names] == known:
+            return self
+        if unknown := [name for name in names if name.lower() not in known]:
+            raise TrainingError(
+                f"{self.name} has no channel '{unknown[0]}', only: {', '.join(self.channels)}"
+            )
+        indices = [known.index(name.lower()) for name in names]
+        cases = tuple(_with_channels(case, indices) for case in self.cases)
+        return replace(self, cases=cases, channels=tuple(names))
+
+    def unstacked(self) -> "Dataset":
+        """Each channel of each case as a case of its own, for a model that takes any one."""
+        if len(self.channels) < 2:
+            return self
+        cases = tuple(
+            replace(case, name=f"{case.name}/{channel}")
+            for channel in self.channels
+            for case in self.with_channels([channel]).cases
+        )
+        return replace(self, cases=cases, channels=(" or ".join(self.channels),))
+
+    def marking(self, segments: Sequence[Segment]) -> list[Segment]:
+        """A model's segments, with the values that this data set gives to those it names too."""
+        own = {segment["label"].lower(): tuple(segment["values"]) for segment in self.segments}
+        return [
+            segment.model_copy(update={"values": own.get(segment.label.lower(), segment.values)})
+            for segment in segments
+        ]
+
+
+def selected(
+    datasets: Sequence[Dataset], settings: Settings, each_channel: bool
+) -> tuple[Dataset, Settings]:
+    """One data set of the channels that the settings choose, and the settings for it."""
+    dataset = _joined([each.with_channels(settings.get("channels", ())) for each in datasets])
+    if not (each_channel and dataset.channels):
+        return dataset, settings
+    dataset = dataset.unstacked()
+    return dataset, settings | {"channels": dataset.channels}
+
+
+def _joined(datasets: Sequence[Dataset]) -> Dataset:
+    """Several data sets as one, each case's name led by its set's."""
+    first, *others = datasets
+    if not others:
+        return first
+    for other in others:
+        if (other.channels, other.segments) != (first.channels, first.segments):
+            raise TrainingError(f"{first.name} and {other.name} differ in channels or labels")
+    cases = tuple(
+        Case(f"{dataset.name}/{case.name}", f"{dataset.name}/{case.patient}", case.read)
+        for dataset in datasets
+        for case in dataset.cases
+    )
+    modalities = tuple(sorted({name for dataset in datasets for name in dataset.modalities}))
+    name = "+".join(dataset.name for dataset in datasets)
+    return replace(first, name=name, cases=cases, modalities=modalities)
+
+
+def held_out(cases: Sequence[Case], share: float, seed: int) -> list[bool]:
+    """For each case, whether its patient is among the share kept for validation."""
+    patients = sorted({case.patient for case in cases})
+    count = min(max(round(share * len(patients)), share > 0), len(patients) - 1)
+    chosen = set(np.random.default_rng(seed).permutation(patients)[:count])
+    return [case.patient in chosen for case in cases]
+
+
+def _with_channels(case: Case, indices: list[int]) -> Case:
+    def read() -> Labelled:
+        whole = case.read()
+        if isinstance(whole.image, Volume):
+            return replace(whole, image=replace(whole.image, voxels=whole.image.voxels[indices]))
+        return replace(whole, image=whole.image[..., indices])
+
+    return replace(case, read=read)

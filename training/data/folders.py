@@ -1,0 +1,43 @@
+"""``images/`` and ``labels/``, matched by stem."""
+
+import re
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from training.data.dataset import Case, Dataset, Labelled
+from training.data.files import file_case, image_files, planes, read_image
+from training.errors import refuse
+
+CHANNEL_SUFFIX = re.compile(r"_\d{4}$")
+
+
+def read_folders(folder: Path, name: str) -> Dataset:
+    return Dataset(name, paired_cases(folder / "images", folder / "labels"))
+
+
+def read_unlabelled(folder: Path) -> Dataset:
+    """A plain folder of images, for pre-training."""
+    files = image_files(folder).items()
+    cases = tuple(Case(stem, stem, partial(_unmarked, path)) for stem, path in files)
+    return Dataset(folder.resolve().name, cases)
+
+
+def _unmarked(path: Path) -> Labelled:
+    image = read_image(path)
+    return Labelled(image, np.zeros_like(planes(image)[:1], np.uint8))
+
+
+def paired_cases(images: Path, labels: Path) -> tuple[Case, ...]:
+    """A case for each label, whose image has its stem, or is split as ``_0000``, ``_0001``, ..."""
+    label_files = image_files(labels)
+    channels = defaultdict(list)
+    for stem, path in image_files(images).items():
+        channels[stem if stem in label_files else CHANNEL_SUFFIX.sub("", stem)].append(path)
+    refuse(
+        [f"{p[0]} has no label in {labels}" for s, p in channels.items() if s not in label_files]
+        + [f"{p} has no image in {images}" for s, p in label_files.items() if s not in channels]
+    )
+    return tuple(file_case(stem, channels[stem], label) for stem, label in label_files.items())

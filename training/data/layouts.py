@@ -1,0 +1,41 @@
+"""Tell which layout a folder is in."""
+
+from pathlib import Path
+
+from training.data.brats import brats_folders, read_brats
+from training.data.dataset import Dataset
+from training.data.decathlon import read_decathlon
+from training.data.dicom import read_dicom
+from training.data.folders import read_folders
+from training.errors import TrainingError
+
+PARTS = ("train", "test")
+
+
+def open_dataset(folder: Path, *, testing: bool = False) -> Dataset:
+    """List a folder's cases. Where it has ``train/`` and ``test/``, take the one that applies."""
+    if not folder.is_dir():
+        raise TrainingError(f"{folder} is not a folder")
+    whole = folder.resolve()
+    name = whole.parent.name if whole.name in PARTS else whole.name
+    if (folder / PARTS[testing]).is_dir():
+        folder /= PARTS[testing]
+    elif (folder / PARTS[not testing]).is_dir():
+        raise TrainingError(f"{folder} has no {PARTS[testing]}/: name the folder to use in it")
+
+    if (folder / "dataset.json").is_file():
+        dataset = read_decathlon(folder, name, testing=testing)
+    elif (folder / "imagesTr").is_dir():
+        raise TrainingError(f"{folder} has imagesTr/ but no dataset.json")
+    elif (folder / "images").is_dir():
+        dataset = read_folders(folder, name)
+    elif brats_folders(folder):
+        dataset = read_brats(folder, name)
+    else:
+        dataset = read_dicom(folder, name)
+    if not dataset.cases:
+        raise TrainingError(
+            f"{folder} has no cases: expected images/ and labels/, dataset.json with imagesTr/ "
+            "and labelsTr/, BraTS case folders, or DICOM images with their SEGs"
+        )
+    return dataset

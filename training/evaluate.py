@@ -1,0 +1,96 @@
+"""Score a model as it is served, at the labels' own resolution."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from segmentation.manifest import Manifest, Segment
+from segmentation.model import Model
+from segmentation.volume import Volume
+from training.data.dataset import Case, Dataset
+from training.errors import TrainingError
+from training.metrics import dice, hd95
+from training.pictures import overlay, plot_sheet
+from training.progress import tracked
+
+SHEET_CASES = 24
+
+
+@dataclass(frozen=True)
+class Result:
+    """One case's figures by segment label, and a small picture. A 2D image has no HD95."""
+
+    case: str
+    dice: dict[str, float]
+    hd95: dict[str, float]
+    doubt: str | None
+    picture: np.ndarray
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(list(self.dice.values())))
+
+
+def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
+    """The data set with the model's channels in the model's order, where it has them by name."""
+    wanted, present = ({n.lower() for n in ns} for ns in (manifest.channel_names, dataset.channels))
+    return dataset.with_channels(manifest.channel_names) if wanted <= present else dataset
+
+
+def evaluate(model: Model, cases: Sequence[Case], segments: Sequence[Segment]) -> list[Result]:
+    """``segments`` are the model's, with the values that mark them in these cases."""
+    return [_result(model, case, segments) for case in tracked(cases, "Evaluating")]
+
+
+def mean_dice(results: Sequence[Result]) -> dict[str, float]:
+    return {label: float(np.mean([r.dice[label] for r in results])) for label in results[0].dice}
+
+
+def mean_hd95(results: Sequence[Result]) -> dict[str, float]:
+    """Over the cases in which it is defined."""
+    columns = {label: np.array([r.hd95[label] for r in results]) for label in results[0].hd95}
+    defined = {label: column[np.isfinite(column)] for label, column in columns.items()}
+    return {label: float(c.mean()) if len(c) else float("nan") for label, c in defined.items()}
+
+
+def table(results: Sequence[Result]) -> list[list[str]]:
+    """A heading, a row per case, and the means."""
+
+    def row(name: str, *figures: dict[str, float]) -> list[str]:
+        return [name, *(f"{value:.1f}" for group in figures for value in group.values())]
+
+    first = results[0]
+    heading = [f"Dice {name}" for name in first.dice] + [f"HD95 mm {name}" for name in first.hd95]
+    return [
+        ["Case", *heading, "Held"],
+        *([*row(r.case, r.dice, r.hd95), "yes" if r.doubt else ""] for r in results),
+        [*row("Mean", mean_dice(results), mean_hd95(results)), ""],
+    ]
+
+
+def write_report(results: Sequence[Result], folder: Path) -> None:
+    """``scores.csv``, and ``overlays.png`` with the worst cases first."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "scores.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(table(results))
+    worst = sorted(results, key=lambda result: result.mean)[:SHEET_CASES]
+    plot_sheet({f"{r.case[-32:]}  {r.mean:.1f}": r.picture for r in worst}, folder / "overlays.png")
+
+
+def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
+    labelled = case.read()
+    image, truths = labelled.image, labelled.masks(segments)
+    try:
+        prediction = model.segment(image)
+    except ValueError as error:
+        raise TrainingError(f"case {case.name}: {error}") from error
+    pairs = {s.label: pair for s, *pair in zip(segments, prediction.masks, truths, strict=True)}
+    distances = {}
+    if isinstance(image, Volume):
+        distances = {label: hd95(found, truth, image) for label, (found, truth) in pairs.items()}
+    scores = {label: dice(found, truth) for label, (found, truth) in pairs.items()}
+    picture = overlay(image, prediction.masks, truths)
+    return Result(case.name, scores, distances, prediction.doubt, picture)

@@ -1,0 +1,140 @@
+"""Every setting of a training run. A recipe file gives any of them; the data give the rest."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomlkit
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from segmentation.manifest import (
+    Accepts,
+    Architecture,
+    Manifest,
+    Preprocessing,
+    Record,
+    Segment,
+    ShortText,
+)
+from training.errors import TrainingError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Settings = dict[str, Any]
+"""Part of a recipe, as TOML gives it."""
+
+
+class Augmentation(Record):
+    """How training images are varied.
+
+    Attributes:
+        appearance: Strength of the changes to colour, contrast, sharpness and noise.
+        artefacts: Share of photographs given lesions, reflexes, text and a ragged rim.
+        curves: Share of volumes given an arbitrary intensity curve, as of another sequence.
+        lone_channel: Share of volumes in which one channel replaces the others.
+        warp: Share of patches that are rotated and zoomed.
+        rotation: The largest, in degrees.
+        zoom: The least and greatest magnification.
+        mirror: The axes that may be flipped: of (rows, columns) or (z, y, x).
+    """
+
+    appearance: Annotated[float, Field(ge=0, le=2)] = 1
+    artefacts: Share = 0
+    curves: Share = 0
+    lone_channel: Share = 0
+    warp: Share = 0.5
+    rotation: NonNegativeFloat = 15
+    zoom: tuple[PositiveFloat, PositiveFloat] = (0.8, 1.25)
+    mirror: tuple[NonNegativeInt, ...] = ()
+
+
+class Schedule(Record):
+    """How the network is fitted.
+
+    Attributes:
+        minutes: A time budget. The learning rate decays over it or ``steps``, whichever ends first.
+        foreground: Share of patches centred on a labelled pixel.
+        bce_weight: λ in the loss ``λ·BCE + Dice``.
+        settle: Share of the run, at its end, in which the stored statistics are fixed.
+        validation: Share of the patients that is held out.
+    """
+
+    steps: PositiveInt
+    minutes: PositiveFloat | None = None
+    batch: PositiveInt
+    patch: tuple[PositiveInt, ...]
+    foreground: Share = 0.5
+    optimiser: Literal["muon", "adam"] = "muon"
+    learning_rate: PositiveFloat = 5e-3
+    final_learning_rate: NonNegativeFloat = 1e-5
+    bce_weight: NonNegativeFloat = 1
+    settle: Share = 0.2
+    validation: Annotated[float, Field(ge=0, lt=1)] = 0.2
+
+
+class Pretraining(Record):
+    """How the domain prior generator is fitted."""
+
+    steps: PositiveInt = 300
+    batch: Annotated[int, Field(ge=2)] = 16
+
+
+class Recipe(Record):
+    """A whole recipe."""
+
+    name: ShortText
+    version: ShortText = "1"
+    description: str
+    seed: NonNegativeInt = 0
+    channels: Annotated[tuple[str, ...], Field(min_length=1)]
+    exclusive: bool
+    accepts: Accepts
+    segments: Annotated[tuple[Segment, ...], Field(min_length=1)]
+    preprocessing: Preprocessing
+    architecture: Architecture
+    augmentation: Augmentation
+    training: Schedule
+    pretraining: Pretraining = Pretraining()
+
+    @property
+    def dimensions(self) -> Literal[2, 3]:
+        return 3 if self.preprocessing.kind == "volume" else 2
+
+    def manifest(self) -> Manifest:
+        shared = {name: value for name, value in self if name in Manifest.model_fields}
+        channels = {"channels": len(self.channels), "channel_names": self.channels}
+        return Manifest(**shared | channels, dimensions=self.dimensions)
+
+    def to_toml(self) -> str:
+        return tomlkit.dumps(self.model_dump(mode="json", exclude_none=True))
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        self.manifest()
+        patch, multiple = self.training.patch, self.architecture.multiple(self.dimensions)
+        if len(patch) != len(multiple) or any(map(int.__mod__, patch, multiple)):
+            raise ValueError(f"training.patch must be a multiple of {list(multiple)}")
+        if any(axis >= self.dimensions for axis in self.augmentation.mirror):
+            raise ValueError(f"augmentation.mirror takes axes below {self.dimensions}")
+        return self
+
+
+def read_settings(path: Path | None) -> Settings:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+    except (OSError, ValueError) as error:
+        raise TrainingError(f"can't read the recipe {path}: {error}") from error
+
+
+def merged(base: Settings, over: Settings) -> Settings:
+    """``base`` with the values in ``over``, table by table."""
+    tables = (
+        key for key in base if isinstance(base[key], dict) and isinstance(over.get(key), dict)
+    )
+    return base | over | {key: merged(base[key], over[key]) for key in tables}

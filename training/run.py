@@ -1,0 +1,56 @@
+"""One run of training and its folder: the recipe, checkpoint and loss plot."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from segmentation.model import Model
+from training.errors import TrainingError
+from training.fit import Trainer
+from training.pictures import plot_history
+from training.pretrain import load_prior, pretrain
+from training.progress import console
+from training.recipe import Recipe
+from training.samples import Sample
+
+CHECKPOINT = "checkpoint.pt"
+RECIPE = "recipe.toml"
+
+
+def claim(folder: Path, recipe: Recipe, *, resume: bool) -> None:
+    """Make the folder this recipe's, unless it holds a run that would be spoilt."""
+    if (folder / CHECKPOINT).exists():
+        if not resume:
+            raise TrainingError(f"{folder} holds a run: add --resume, or choose another --out")
+        if (folder / RECIPE).read_text(encoding="utf-8") != recipe.to_toml():
+            raise TrainingError(f"the settings or data differ from those in {folder / RECIPE}")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / RECIPE).write_text(recipe.to_toml(), encoding="utf-8")
+
+
+def fitted(
+    recipe: Recipe,
+    samples: Sequence[Sample],
+    validation: Sequence[Sample] = (),
+    *,
+    folder: Path,
+    prior: Path | None,
+) -> Model:
+    """Train in a claimed folder, from its checkpoint if there is one.
+
+    Without ``prior``, a generator is pre-trained on the samples, less their labels.
+    """
+    torch.manual_seed(recipe.seed)
+    model = Model.untrained(recipe.manifest())
+    trainer, generator = Trainer(model, recipe, folder / CHECKPOINT), model.network.prior
+    if trainer.checkpoint.exists():
+        trainer.resume()
+        console.print(f"Resuming at step {len(trainer.history.losses)}")
+    elif generator and prior:
+        load_prior(generator, prior)
+    elif generator:
+        frames = [sample.frame for sample in samples]
+        generator.load_state_dict(pretrain(frames, len(frames), recipe).state_dict())
+    plot_history(trainer.fit(samples, validation), folder / "loss.png")
+    return model

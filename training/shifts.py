@@ -1,0 +1,112 @@
+"""The paper's experiment: train on one domain, test on another, beside baselines and ablations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from segmentation.model import Model
+from training.baselines.entropy import entropy, nuclear_and_contour, tune_normalisation
+from training.baselines.sda import adapt_features
+from training.data.dataset import Dataset
+from training.metrics import dice
+from training.progress import console
+from training.recipe import Recipe, Settings, merged
+from training.run import claim, fitted
+from training.samples import Sample, prepare
+from training.train import plan
+
+Scores = list[float]
+"""Mean Dice over the test cases, for each segment."""
+
+NO_CODE: Settings = {"architecture": {"prior": None}}
+PLAIN: Settings = {"architecture": {"prior": None, "statistics": "stored"}}
+RIGID: Settings = {"augmentation": {"appearance": 0, "artefacts": 0, "curves": 0, "zoom": (1, 1)}}
+VARIANTS = {"plain": PLAIN | RIGID, "augmented": PLAIN, "statistics": NO_CODE, "adaptive": {}}
+SHOTS = {"one-shot": 1, "ten-shot": 10}
+
+
+@dataclass
+class Domain:
+    """A camera or a sequence: its cases, and the models trained on them, kept under ``folder``."""
+
+    training: Dataset
+    testing: Dataset
+    settings: Settings
+    folder: Path
+    prior: Path | None
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return plan(self.training, merged(self.settings, {"training": {"validation": 0}}))
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        blank = Model.untrained(self.recipe.manifest())
+        return prepare(self.training.cases, blank, self.recipe.segments)
+
+    def model(self, variant: str) -> Model:
+        """Trained if it isn't yet. Every variant has the same preprocessing, seed and steps."""
+        recipe = Recipe.model_validate(merged(self.recipe.model_dump(), VARIANTS[variant]))
+        console.print(f"{self.folder.name}: {variant}")
+        claim(self.folder / variant, recipe, resume=True)
+        return fitted(recipe, self.samples, folder=self.folder / variant, prior=self.prior)
+
+    @cached_property
+    def oracle(self) -> Scores:
+        model = self.model("adaptive")
+        return Exam(self.testing, model).score(model)
+
+
+class Exam:
+    """A domain's test cases, framed once for all the models that share a preprocessing."""
+
+    def __init__(self, dataset: Dataset, model: Model) -> None:
+        segments = dataset.marking(model.manifest.segments)
+        self.samples = prepare(dataset.cases, model, segments)
+        self.views = [sample.frame.view() for sample in self.samples]
+        self.truths = [case.read().masks(segments) for case in dataset.cases]
+
+    def score(self, model: Model, code: Tensor | None = None) -> Scores:
+        """At the labels' own resolution, with each image's own code unless one is given."""
+        rows = []
+        for sample, view, truth in zip(self.samples, self.views, self.truths, strict=True):
+            values = model.values(view, model.code(view) if code is None else code)
+            rows.append(list(map(dice, sample.frame.restore(values), truth)))
+        return np.mean(rows, axis=0).tolist()
+
+
+def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
+    """One column of the table."""
+    models = {variant: source.model(variant) for variant in VARIANTS}
+    plain, adaptive = models["plain"], models["adaptive"]
+    exam = Exam(target.testing, plain)
+    codes = [adaptive.code(sample.frame.view()) for sample in source.samples]
+    return {
+        "Direct testing": exam.score(plain),
+        **dict(_baseline_rows(plain, source, exam)),
+        "Augmentation alone": exam.score(models["augmented"]),
+        "Per-image statistics, no code": exam.score(models["statistics"]),
+        "Constant code": exam.score(adaptive, torch.stack(codes).mean(dim=0)),
+        "Adaptive UNet": exam.score(adaptive),
+        "Oracle": target.oracle,
+    }
+
+
+def _baseline_rows(plain: Model, source: Domain, exam: Exam) -> Iterator[tuple[str, Scores]]:
+    targets: Sequence[Sample] = exam.samples
+    methods = {
+        "TENT": partial(tune_normalisation, plain, targets, source.recipe, entropy),
+        "RN+CR": partial(tune_normalisation, plain, targets, source.recipe, nuclear_and_contour),
+        "SDA": partial(adapt_features, plain, source.samples, targets, source.recipe),
+    }
+    shots = {epochs: name for name, epochs in SHOTS.items()}
+    for method, adapt in methods.items():
+        for epoch, model in enumerate(islice(adapt(), max(shots)), start=1):
+            if epoch in shots:
+                yield f"{method}, {shots[epoch]}", exam.score(model)

@@ -1,0 +1,76 @@
+"""From a data set to a bundle that the node can serve."""
+
+import json
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+
+from segmentation.bundle import CARD
+from segmentation.manifest import Manifest, VolumeSettings
+from segmentation.model import Model
+from training.card import model_card
+from training.census import take_census
+from training.data.dataset import Dataset, held_out
+from training.derive import complete
+from training.errors import TrainingError
+from training.evaluate import evaluate, mean_dice, write_report
+from training.progress import console
+from training.recipe import Recipe, Settings
+from training.run import claim, fitted
+from training.samples import prepare
+
+RUN = "run"
+
+
+def train(
+    dataset: Dataset, recipe: Recipe, out: Path, *, prior: Path | None, resume: bool
+) -> Manifest:
+    """Write the bundle to ``out``, and the record of its training to ``out/run``."""
+    claim(out / RUN, recipe, resume=resume)
+    held = held_out(dataset.cases, recipe.training.validation, recipe.seed)
+    validation = list(compress(dataset.cases, held))
+    training = [case for case, is_held in zip(dataset.cases, held, strict=True) if not is_held]
+    split = {"training": [c.name for c in training], "validation": [c.name for c in validation]}
+    (out / RUN / "split.json").write_text(json.dumps(split, indent=2), encoding="utf-8")
+    console.print(f"{len(training)} cases to train on, {len(validation)} to validate on")
+
+    blank = Model.untrained(recipe.manifest())
+    samples, checks = (prepare(cases, blank, recipe.segments) for cases in (training, validation))
+    model = fitted(recipe, samples, checks, folder=out / RUN, prior=prior)
+
+    scores = {}
+    if validation:
+        results = evaluate(model, validation, recipe.segments)
+        write_report(results, out / RUN)
+        scores = {f"{label}, validation": round(d, 1) for label, d in mean_dice(results).items()}
+    learnt = {"training_data": (f"{dataset.name}: {len(training)} cases",), "scores": scores}
+    model.manifest = model.manifest.model_copy(update=learnt)
+    model.save(out)
+    (out / CARD).write_text(model_card(model.manifest), encoding="utf-8")
+    return model.manifest
+
+
+def plan(dataset: Dataset, settings: Settings) -> Recipe:
+    """Check every case, and complete the recipe."""
+    census = take_census(dataset)
+    if not any(facts.amounts for facts in census):
+        raise TrainingError(f"every label in {dataset.name} is empty")
+    recipe = complete(settings, dataset, census)
+    console.print(_summary(recipe))
+    return recipe
+
+
+def _summary(recipe: Recipe) -> str:
+    settings, labels = recipe.preprocessing, ", ".join(s.label for s in recipe.segments)
+    if isinstance(settings, VolumeSettings):
+        scale = f"spacing {_product(settings.spacing)} mm"
+    else:
+        scale = f"size {settings.size}"
+    return (
+        f"{recipe.dimensions}D, {scale}, patch {_product(recipe.training.patch)}; "
+        f"channels: {', '.join(recipe.channels)}; segments: {labels}"
+    )
+
+
+def _product(sides: Sequence[float]) -> str:
+    return "×".join(f"{side:g}" for side in sides)
