@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-import pytest
 from pydicom import dcmread
 
 from dicom_node.job import run_job
@@ -56,11 +55,6 @@ class Bench:
     def run_order(self, order, bundle=None):
         out = self.new_folder()
         return Job(order, run_job(order, bundle or self.bundle(), root=Path(), out=out), out)
-
-
-@pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
 
 
 @dataclass

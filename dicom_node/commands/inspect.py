@@ -4,9 +4,9 @@ import json
 from typing import TYPE_CHECKING
 
 import typer
-from dicom_node.commands.options import AsJson, OptionalConfigPath
 
 from dicom_node.commands.local_files import CalledAe, CallingAe, Paths, printable, read_files
+from dicom_node.commands.options import AsJson, OptionalConfigPath
 
 if TYPE_CHECKING:
     from dicom_node.planning.plan import Decision

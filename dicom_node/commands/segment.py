@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from dicom_node.commands.options import AsJson, OptionalConfigPath
 
 from dicom_node.commands.local_files import (
     CalledAe,
@@ -18,6 +17,7 @@ from dicom_node.commands.local_files import (
     progress,
     read_files,
 )
+from dicom_node.commands.options import AsJson, OptionalConfigPath
 
 if TYPE_CHECKING:
     from dicom_node.planning.order import Order

@@ -102,8 +102,6 @@ def _refusal(route: Route, stack: Stack, manifest: Manifest) -> str | None:
         return "the model takes single images, and this is a volume"
     if manifest.dimensions > stack.dimensions and not _is_stray_slice(stack):
         return "the model takes volumes, and this is a single image"
-    if manifest.dimensions == 3 and manifest.channels > 1:
-        return f"the model takes {manifest.channels} series at once, and a stack is one"
     if not _segments(stack, manifest):
         return "the model needs a series with contrast"
     return None

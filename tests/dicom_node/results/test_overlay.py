@@ -1,0 +1,57 @@
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pydicom import dcmread
+
+from dicom_node.results.preview import preview
+from tests.imaging import seg_masks
+from tests.phantoms import SAGITTAL, Geometry, photograph, slices
+
+
+def green(pixels):
+    return pixels[..., 1].astype(int) - pixels[..., 0] > 15
+
+
+def previewed(job, **options):
+    png = preview(job.order, job.outcome, root=Path(), folder=job.folder, **options)
+    return np.asarray(Image.open(BytesIO(png)))
+
+
+def test_a_photographs_overlay_marks_the_finding_above_a_legend(bench):
+    source = photograph(ImageLaterality="L")
+    overlay = bench.run([source], bench.bundle(2)).read("overlay")
+    picture, legend = np.split(overlay.pixel_array, [614])
+    assert np.argwhere(green(picture)).mean(axis=0) == pytest.approx([187, 540], abs=3)
+    assert (legend == (60, 200, 90)).all(axis=-1).any()
+    assert overlay.Laterality == "L"
+    assert overlay.SourceImageSequence[0].ReferencedSOPInstanceUID == source.SOPInstanceUID
+
+
+def test_a_volumes_overlays_are_its_key_slices_with_square_pixels(bench):
+    series = slices(Geometry(SAGITTAL, spacing=(1, 2), shape=(80, 40)))
+    job = bench.run(series, overlay=True)
+    overlays = list(map(dcmread, job.paths("overlay")))
+    largest = series[seg_masks(job.read())[0].sum(axis=(1, 2)).argmax()].SOPInstanceUID
+    (key,) = (o for o in overlays if o.SourceImageSequence[0].ReferencedSOPInstanceUID == largest)
+    height, width = np.ptp(np.argwhere(green(key.pixel_array[:768])), axis=0)
+    assert height == pytest.approx(width, rel=0.1)
+    assert key.PatientOrientation == ["P", "F"]
+    assert len({overlay.SeriesInstanceUID for overlay in overlays}) == 1
+
+
+@pytest.mark.parametrize("seg_type", ["BINARY", "LABELMAP"])
+def test_a_preview_shows_the_frame_asked_for_or_the_most_telling(bench, seg_type):
+    job = bench.run(slices(Geometry(shape=(39, 39))), bench.bundle(segments=2), seg_type=seg_type)
+    assert np.array_equal(previewed(job), previewed(job, frame=14))
+    assert green(previewed(job)[:768]).any()
+    assert not green(previewed(job, frame=0)[:768]).any()
+    assert np.array_equal(previewed(job, frame=999), previewed(job, frame=24))
+
+
+def test_a_preview_needs_no_result(bench):
+    job = bench.run(slices()[24:])
+    assert job.outcome.files == ()
+    assert previewed(job).shape[1:] == (768, 3)

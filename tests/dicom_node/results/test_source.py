@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from pydicom import dcmread
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
+
+from tests.imaging import scanner_files
+from tests.phantoms import Geometry, photograph, save, slices
+
+SMALL = Geometry(shape=(20, 20), spacing=(4, 4), heights=range(-30, 31, 12))
+TYPE_2 = ["PatientName", "PatientID", "StudyDate", "StudyTime", "SeriesNumber"]
+FAULTS = {
+    "PatientBirthDate": (b"*** ", ""),
+    "StudyDate": (b"2024.01.02", "20240102"),
+    "StudyTime": (b"03:04:05", "030405"),
+    "PatientSex": (b"female", "F"),
+    "PatientAge": (b"43", None),
+    "PatientWeight": (b"heavy ", None),
+    "PregnancyStatus": (b"\0\0", None),
+    "ProcedureCodeSequence": (b"", None),
+    "AccessionNumber": (b"01234567890123456789", ""),
+    "StudyID": (b"a\\b ", "a/b"),
+    "StudyDescription": (b"line\r\n" + b"x" * 80, "line  " + "x" * 58),
+    "ReferringPhysicianName": (b"A^B^C^D^E^F\\G ", "A^B^C^D^E"),
+    "PatientName": (b"Madonna ", "Madonna"),
+    "SpecificCharacterSet": (b"", "ISO_IR 100"),
+}
+
+
+def with_raw(source, folder, **values):
+    """The source as a file in which these attributes hold exactly these bytes."""
+    (path,) = save([source], folder)
+    dataset = dcmread(path)
+    for keyword, value in values.items():
+        tag = Tag(keyword)
+        dataset[tag] = RawDataElement(tag, dictionary_VR(tag), len(value), value, 0, False, True)
+    dataset.set_original_encoding(False, True, dataset._character_set)
+    dataset.save_as(path)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_invalid_values_are_repaired_blanked_or_dropped(bench):
+    written, folder = {key: raw for key, (raw, _) in FAULTS.items()}, bench.new_folder()
+    odd = {"SeriesNumber": b"-7.5", "Laterality": b"both", "SliceThickness": b"thin"}
+    job = bench.run(
+        [with_raw(each, folder, **written, **odd) for each in slices(SMALL)], overlay=True
+    )
+    for result in map(dcmread, job.paths()):
+        assert {key: result.get(key) for key in FAULTS} == {k: v for k, (_, v) in FAULTS.items()}
+    assert job.errors() == []
+
+
+def test_missing_type_2_attributes_are_added_empty(bench):
+    job = bench.run([photograph(**dict.fromkeys(TYPE_2))], bench.bundle(2), report=True)
+    assert job.read().PatientBirthDate == job.read().AccessionNumber == ""
+    assert job.errors() == []
+
+
+def test_coarsely_rounded_geometry_is_written_validly(bench):
+    series = slices(SMALL, ImageOrientationPatient=[0.707, 0.707, 0, -0.71, 0.705, 0.001])
+    job = bench.run(series)
+    written = job.read().SharedFunctionalGroupsSequence[0].PlaneOrientationSequence[0]
+    cosines = written.ImageOrientationPatient
+    np.testing.assert_allclose(cosines, series[0].ImageOrientationPatient, atol=0.003)
+    assert max(len(str(cosine)) for cosine in cosines) <= 16
+    assert job.errors() == []
+
+
+@pytest.mark.parametrize("index", range(10))
+def test_a_name_in_any_character_set_reads_back_the_same(bench, index):
+    donor, folder = dcmread(scanner_files("charsets")[index]), bench.new_folder()
+    raw = {"PatientName": donor.get_item("PatientName").value}
+    series = slices(SMALL, SpecificCharacterSet=donor.SpecificCharacterSet)
+    job = bench.run([with_raw(each, folder, **raw) for each in series], overlay=True)
+    assert not str(donor.PatientName).isascii()
+    assert {str(dcmread(path).PatientName) for path in job.paths()} == {str(donor.PatientName)}
+    assert job.errors() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "dimensions"),
+    [
+        ("mr-philips-t1-3d", 3),
+        ("mr-ge-t1-part", 3),
+        ("mr-siemens-gre-sag", 3),
+        ("mr-siemens-pd-t2-part", 3),
+        ("ct-ge-tilt-uneven", 3),
+        ("seg-dcmqi-liver", 3),
+        ("syntaxes-ct", 2),
+        ("dx-no-geometry", 2),
+        ("colour-patterns", 2),
+    ],
+)
+def test_real_sources_give_valid_objects(bench, name, dimensions):
+    bundle = bench.bundle(dimensions, spacing=4.0)
+    route = {"unsuited": "segment", "report": True, "overlay": True}
+    for decision in bench.plan(scanner_files(name), bundle, **route):
+        job = bench.run_order(decision.order, bundle)
+        assert job.read().NumberOfFrames == decision.frames
+        assert job.errors() == []
