@@ -1,0 +1,3 @@
+from dicom_node.commands.main import main
+
+main()

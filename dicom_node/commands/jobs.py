@@ -1,0 +1,90 @@
+"""`dicom-node jobs`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dicom_node.commands.ledger import local_time, open_ledger
+from dicom_node.commands.options import DEFAULT_CONFIG, AsJson, ConfigPath, shell_user
+from dicom_node.ledger import Ledger
+from dicom_node.ledger.audit import printable
+from dicom_node.ledger.states import State
+
+app = typer.Typer(help="List jobs, or show and steer one.")
+
+JobId = Annotated[int, typer.Argument(metavar="ID")]
+LateConfigPath = Annotated[
+    Path | None, typer.Option("--config", "-c", help="The configuration file.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def list_jobs(
+    context: typer.Context,
+    config: ConfigPath = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+    state: Annotated[State | None, typer.Option(help="Only the jobs in this state.")] = None,
+) -> None:
+    context.obj = config
+    if context.invoked_subcommand:
+        return
+    ledger = open_ledger(config)
+    if not as_json:
+        print(f"{'ID':>6}  {'CREATED':19}  {'STATE':10}  {'MODEL':16}  {'FRAMES':>6}  REASON")
+    for job in ledger.jobs.each(state):
+        print(
+            json.dumps(job.summary())
+            if as_json
+            else f"{job.id:6}  {local_time(job.created)}  {job.state:10}  {job.model or '-':16}  "
+            f"{job.frames:6}  {job.reason}"
+        )
+    if not as_json and (waiting := ledger.arrivals.unplanned()):
+        print(f"{len(waiting)} more series are arriving, or in their quiet time")
+
+
+@app.command()
+def show(
+    context: typer.Context, job_id: JobId, config: LateConfigPath = None, as_json: AsJson = False
+) -> None:
+    """Show a job's measurements, results and timeline."""
+    ledger = _ledger(context, config)
+    job, outcome = ledger.jobs.get(job_id), ledger.jobs.outcome(job_id)
+    timeline = ledger.audit.timeline(job_id)
+    if as_json:
+        more = {"outcome": outcome and outcome.model_dump(), "timeline": list(map(vars, timeline))}
+        print(json.dumps(job.summary() | {"decision": job.decision} | more))
+        return
+    print(f"job {job.id} is {job.state}: {job.reason}")
+    print(f"series {printable(job.series_uid)}, {job.frames} frame(s): {job.decision}")
+    if outcome:
+        for measurement in outcome.measurements:
+            print(f"  {measurement.label}: {measurement.value:.4g} {measurement.unit}")
+        for file in outcome.files:
+            print(f"  {file.kind}: {file.sop_instance_uid}")
+    for event in timeline:
+        print(f"{local_time(event.time)}  {event.action:10}  {event.actor}: {event.detail}")
+
+
+@app.command()
+def retry(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
+    """Send, segment or plan a job again, from the last step that succeeded."""
+    print(_ledger(context, config).steering.retry(job_id, shell_user()))
+
+
+@app.command()
+def release(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
+    """Send a held result."""
+    print(_ledger(context, config).steering.release(job_id, shell_user()))
+
+
+@app.command()
+def discard(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
+    """Give up on a job: nothing more of it is sent, and retention may delete its images."""
+    print(_ledger(context, config).steering.discard(job_id, shell_user()))
+
+
+def _ledger(context: typer.Context, config: Path | None) -> Ledger:
+    """`--config` may come before the subcommand or after it."""
+    return open_ledger(config or context.obj)

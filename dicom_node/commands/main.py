@@ -1,0 +1,57 @@
+"""The entry point. Each command imports what is slow inside its body, so `--help` is quick."""
+
+import logging
+import sqlite3
+import sys
+from typing import Annotated
+
+import typer
+
+from dicom_node import logs
+from dicom_node.commands import jobs
+from dicom_node.commands.audit import audit
+from dicom_node.commands.check import check
+from dicom_node.commands.demo import demo
+from dicom_node.commands.health import health
+from dicom_node.commands.init import init
+from dicom_node.commands.inspect import inspect
+from dicom_node.commands.models import models
+from dicom_node.commands.segment import segment
+from dicom_node.commands.serve import serve, worker
+from dicom_node.errors import ConfigError, NodeError
+from dicom_node.planning.order import SOFTWARE_VERSION
+from segmentation.bundle import BundleError
+
+app = typer.Typer(
+    help="A PACS node that segments what it is sent. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo, init, check, serve, worker, inspect, segment, models, audit, health):
+    app.command()(command)
+app.add_typer(jobs.app, name="jobs")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(SOFTWARE_VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    logs.configure(logging.WARNING)
+
+
+def main() -> None:
+    try:
+        app()
+    except (NodeError, BundleError, sqlite3.OperationalError, OSError) as error:
+        print(f"dicom-node: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError | BundleError) else 1)

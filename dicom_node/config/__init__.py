@@ -1,0 +1,1 @@
+"""The site's configuration: its schema, and reading and editing its TOML file."""

@@ -1,0 +1,15 @@
+"""Checking all that a configuration refers to, before a node runs on it."""
+
+from dicom_node.config.schema import Config
+from dicom_node.config.tls import tls_context
+from dicom_node.config.values import with_secrets
+
+
+def ready(config: Config) -> Config:
+    """Return `config`, or raise ConfigError if a model, certificate or secret is missing."""
+    _ = config.bundles
+    if config.tls:
+        tls_context(config.tls, server=True)
+    for peer in config.peers.values():
+        with_secrets(peer.token or "")
+    return config

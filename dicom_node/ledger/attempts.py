@@ -1,0 +1,115 @@
+"""Attempts: a queued job's turns with a worker.
+
+A job waits under one attempt number until a worker claims it. Each method ignores a job that
+has moved on since it was read, so a late or repeated report changes nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dicom_node.ledger.database import Database
+from dicom_node.ledger.deliveries import Deliveries
+from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.states import State
+from dicom_node.planning.order import Outcome
+
+WINDOW = 16  # jobs per model that are with the broker at once
+LONGEST_PAUSE = 60  # seconds before a refused job is offered again
+
+
+class Attempts:
+    def __init__(self, db: Database, jobs: Jobs, deliveries: Deliveries) -> None:
+        self._db = db
+        self._jobs = jobs
+        self._deliveries = deliveries
+
+    def next_up(self) -> list[Job]:
+        """The queued jobs that workers should be offered now.
+
+        Backfill goes one job at a time, and only while no live job waits or runs.
+        """
+        queue = "jobs INDEXED BY jobs_queue WHERE state = 'queued'"
+        live = [
+            Job(**row)
+            for model in self._db.column(f"SELECT DISTINCT model FROM {queue}")
+            for row in self._db.run(
+                f"""SELECT * FROM {queue} AND model = ? AND backfill = 0 AND not_before <= ?
+                    ORDER BY id LIMIT {WINDOW}""",
+                *(model, self._db.now()),
+            )
+        ]
+        if live or self.running():
+            return live
+        return self._jobs.where(
+            "state = 'queued' AND not_before <= ? ORDER BY id LIMIT 1", self._db.now()
+        )
+
+    def running(self) -> list[Job]:
+        return self._jobs.where("state = 'running'")
+
+    def stalled_since(self) -> float | None:
+        """Since when jobs have been queued with no worker taking any. None if none waits."""
+        oldest = self._db.value("SELECT min(created) FROM jobs WHERE state = 'queued'")
+        if oldest is None or self.running():
+            return None
+        last = self._db.value("SELECT started FROM attempts ORDER BY rowid DESC LIMIT 1")
+        return max(oldest, last or 0)
+
+    def start(self, job: Job, worker: str) -> None:
+        with self._still(job, State.QUEUED) as current:
+            if current:
+                now = self._db.now()
+                self._db.insert(
+                    "attempts", job_id=job.id, number=job.attempt, worker=worker, started=now
+                )
+                self._jobs.move(current, State.RUNNING, f"attempt {job.attempt} on {worker}")
+
+    def finish(self, job: Job, outcome: Outcome) -> None:
+        with self._still(job, State.RUNNING) as current:
+            if not current:
+                return
+            self._db.run(
+                "UPDATE work SET outcome = ? WHERE job_id = ?", outcome.model_dump_json(), job.id
+            )
+            if outcome.hold:
+                self._jobs.move(current, State.HELD, outcome.hold, doubtful=outcome.doubtful)
+            else:
+                self._deliveries.start(current, doubtful=outcome.doubtful)
+
+    def fail(self, job: Job, reason: str) -> None:
+        """The input is at fault: another attempt would end the same way."""
+        with self._still(job, State.RUNNING) as current:
+            if current:
+                self._jobs.move(current, State.FAILED, reason)
+
+    def lose(self, job: Job, reason: str, *, allowed: int) -> None:
+        """The worker died or hung: queue the job again, unless it has done so too often."""
+        with self._still(job, State.RUNNING) as current:
+            if current and (losses := current.losses + 1) < allowed:
+                self._jobs.move(
+                    current, State.QUEUED, reason, attempt=job.attempt + 1, losses=losses
+                )
+            elif current:
+                self._jobs.move(current, State.FAILED, f"gave up after {losses} attempts: {reason}")
+
+    def refuse(self, job: Job, reason: str) -> None:
+        """The worker is at fault, not the job: leave it to another, or to a later moment."""
+        with self._still(job, State.RUNNING) as current:
+            if current:
+                self._db.run(  # a refusal is not progress
+                    "DELETE FROM attempts WHERE job_id = ? AND number = ?", job.id, job.attempt
+                )
+                self._jobs.move(
+                    current,
+                    State.QUEUED,
+                    reason,
+                    attempt=job.attempt + 1,
+                    not_before=self._db.now() + min(job.attempt, LONGEST_PAUSE),
+                )
+
+    @contextmanager
+    def _still(self, job: Job, state: State) -> Iterator[Job | None]:
+        """A transaction, with the job if it is in `state` and at the same attempt."""
+        with self._db.transaction():
+            current = self._jobs.get(job.id)
+            yield current if (current.state, current.attempt) == (state, job.attempt) else None

@@ -1,0 +1,88 @@
+"""The audit trail, and the callers that were turned away. Neither names a patient."""
+
+import logging
+from dataclasses import dataclass
+
+from dicom_node.ledger.database import Database
+
+log = logging.getLogger(__name__)
+
+NODE = "node"  # the actor of what happens by itself
+REFUSALS_KEPT = 200
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    time: float
+    job_id: int | None
+    actor: str
+    action: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Refusal:
+    calling_ae: str
+    called_ae: str
+    host: str
+    reason: str
+    count: int
+    time: float
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing in it that a terminal would act on."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+class Audit:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def record(
+        self,
+        actor: str,
+        action: str,
+        detail: str = "",
+        *,
+        job_id: int | None = None,
+        time: float | None = None,
+    ) -> None:
+        actor, detail = printable(actor), printable(detail)
+        time = self._db.now() if time is None else time
+        self._db.insert(
+            "events", time=time, job_id=job_id, actor=actor, action=action, detail=detail
+        )
+        subject = f"job {job_id} " if job_id else ""
+        log.info("%s%s (%s)%s", subject, action, actor, detail and f": {detail}")
+
+    def timeline(self, job_id: int) -> list[Event]:
+        rows = self._db.run("SELECT * FROM events WHERE job_id = ? ORDER BY id", job_id)
+        return [Event(**row) for row in rows]
+
+    def latest(self, limit: int) -> list[Event]:
+        """The newest events first."""
+        rows = self._db.run("SELECT * FROM events ORDER BY id DESC LIMIT ?", limit)
+        return [Event(**row) for row in rows]
+
+    def refuse(self, *, calling_ae: str, called_ae: str, host: str, reason: str) -> None:
+        """Note a refused caller. The titles are empty where it never got as far as giving them."""
+        calling_ae, called_ae, reason = map(printable, (calling_ae, called_ae, reason))
+        log.warning("refused %r at %s: %s", calling_ae, host, reason)
+        with self._db.transaction():
+            self._db.run(
+                """INSERT INTO refusals (calling_ae, called_ae, host, reason, time)
+                   VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                   SET count = count + 1, reason = excluded.reason, time = excluded.time""",
+                *(calling_ae, called_ae, host, reason, self._db.now()),
+            )
+            self._db.run(
+                """DELETE FROM refusals WHERE rowid NOT IN
+                   (SELECT rowid FROM refusals ORDER BY time DESC LIMIT ?)""",
+                REFUSALS_KEPT,
+            )
+
+    def refusals(self) -> list[Refusal]:
+        """The newest first."""
+        return [Refusal(**row) for row in self._db.run("SELECT * FROM refusals ORDER BY time DESC")]

@@ -1,0 +1,44 @@
+"""Letting go of the files of finished jobs. Their rows stay, as the record."""
+
+import json
+
+from dicom_node.ledger.database import Database
+from dicom_node.ledger.states import UNFINISHED
+
+BATCHES_AT_ONCE = 100
+
+
+class Retention:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def expire(self, *, days: float) -> int:
+        """Move to the trash the files of batches that finished `days` ago. Returns how many."""
+        with self._db.transaction():
+            batches = self._db.column(
+                """SELECT id FROM batches WHERE touched <= ? AND planned = revision AND NOT EXISTS
+                   (SELECT 1 FROM jobs INDEXED BY jobs_batch WHERE batch_id = batches.id
+                    AND state IN (SELECT value FROM json_each(?))) LIMIT ?""",
+                *(self._db.now() - days * 86400, json.dumps(UNFINISHED), BATCHES_AT_ONCE),
+            )
+            for batch_id in batches:
+                for sql in (
+                    "INSERT OR IGNORE INTO trash SELECT path FROM instances"
+                    " WHERE batch_id = ? AND path NOTNULL",
+                    "INSERT OR IGNORE INTO trash SELECT folder FROM jobs"
+                    " WHERE batch_id = ? AND folder NOTNULL",
+                    "UPDATE instances SET path = NULL WHERE batch_id = ?",
+                    "UPDATE work SET job_order = NULL"
+                    " WHERE job_id IN (SELECT id FROM jobs WHERE batch_id = ?)",
+                    "UPDATE jobs SET folder = NULL WHERE batch_id = ?",
+                    "UPDATE batches SET touched = NULL WHERE id = ?",
+                ):
+                    self._db.run(sql, batch_id)
+        return len(batches)
+
+    def trash(self) -> list[str]:
+        return self._db.column("SELECT path FROM trash")
+
+    def deleted(self, paths: list[str]) -> None:
+        sql = "DELETE FROM trash WHERE path IN (SELECT value FROM json_each(?))"
+        self._db.run(sql, json.dumps(paths))

@@ -1,0 +1,49 @@
+"""The configuration that a running node lives by, and its reloading."""
+
+import logging
+from operator import attrgetter
+from pathlib import Path
+
+from dicom_node.config.load import load_config
+from dicom_node.config.ready import ready
+from dicom_node.config.schema import Config
+from dicom_node.errors import ConfigError
+from dicom_node.ledger import Ledger
+from dicom_node.ledger.signals import Signal
+
+log = logging.getLogger(__name__)
+
+NEED_A_RESTART = ("node.host", "node.port", "node.data_dir", "queue.broker")
+
+
+class Site:
+    """Call it for the configuration of the moment."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self._config = ready(load_config(path))
+
+    def __call__(self) -> Config:
+        return self._config
+
+    def reload(self, ledger: Ledger, actor: str) -> None:
+        """Take the file's settings if all are sound. Otherwise the old ones stay."""
+        try:
+            new = ready(load_config(self.path))
+            for key in NEED_A_RESTART:
+                if attrgetter(key)(new) != attrgetter(key)(self._config):
+                    raise ConfigError(f"{key} changes only with a restart")
+        except ConfigError as error:
+            ledger.audit.record(actor, "reload refused", f"the old settings stay: {error}")
+            ledger.signals.send(Signal.RELOADED, str(error))
+        else:
+            old, self._config = self._config, new
+            ledger.audit.record(actor, "reloaded", f"changed: {_changes(old, new) or 'nothing'}")
+            ledger.signals.send(Signal.RELOADED)
+
+
+def _changes(old: Config, new: Config) -> str:
+    """The names of what differs. Never the values, which may be secrets."""
+    tables = [t for t in Config.model_fields if getattr(old, t) != getattr(new, t) and t != "peers"]
+    peers = [n for n in old.peers | new.peers if old.peers.get(n) != new.peers.get(n)]
+    return ", ".join(tables + [f"peers.{name}" for name in peers])

@@ -1,0 +1,44 @@
+"""Who may call: the called title, the calling title, the host and TLS are all checked."""
+
+import socket
+from ipaddress import ip_address
+
+from dicom_node.config.peer import Peer
+from dicom_node.config.schema import Config
+from dicom_node.receiver.negotiation import Caller, Rejection
+
+
+class RefusedError(Exception):
+    """The caller is turned away. It hears `rejection`; the admin reads the message."""
+
+    def __init__(self, rejection: Rejection, reason: str) -> None:
+        super().__init__(reason)
+        self.rejection = rejection
+
+
+def admit(caller: Caller, config: Config) -> None:
+    if caller.called_ae not in config.node.titles:
+        raise RefusedError(
+            Rejection.CALLED_TITLE,
+            f"it called {caller.called_ae}, but this node is {' or '.join(config.node.titles)}",
+        )
+    named = {n: peer for n, peer in config.peers.items() if peer.ae_title == caller.calling_ae}
+    if not named:
+        raise RefusedError(Rejection.CALLING_TITLE, "no peer has this AE title")
+    here = [peer for peer in named.values() if _may_call_from(peer, caller.host)]
+    if not here:
+        hosts = ", ".join(f"peer {name} is at {peer.host}" for name, peer in named.items())
+        raise RefusedError(Rejection.CALLING_TITLE, f"it called from another host: {hosts}")
+    if not caller.tls and all(config.uses_tls(peer) for peer in here):
+        raise RefusedError(Rejection.NO_REASON, "this peer must use TLS, and called without it")
+
+
+def _may_call_from(peer: Peer, host: str) -> bool:
+    address = ip_address(host)
+    if any(address in network for network in peer.also_from):
+        return True
+    try:
+        known = socket.getaddrinfo(peer.host, None, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        return False
+    return any(ip_address(entry[4][0]) == address for entry in known)

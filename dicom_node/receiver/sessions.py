@@ -1,0 +1,72 @@
+"""The open connections: how many there may be, and which series they are still sending."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from dicom_node.receiver.link import Link
+
+MOST_WAITING = 128
+
+
+@dataclass(eq=False)
+class Session:
+    link: Link
+    admitted: bool = False
+    storing: bool = False
+    batches: dict[str, float] = field(default_factory=dict)  # when each last got an object
+
+    def stored(self, batch: str, *, quiet_seconds: float) -> None:
+        """Having sent only other things for a whole quiet time, a sender is done with a series."""
+        now = time.monotonic()
+        recent = {key: last for key, last in self.batches.items() if now - last <= quiet_seconds}
+        self.batches = recent | {batch: now}
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._open: list[Session] = []
+
+    def open(self, link: Link) -> Session:
+        """Connections that say nothing push each other out, so they cannot keep out a peer."""
+        with self._changed:
+            waiting = [session for session in self._open if not session.admitted]
+            if len(waiting) >= MOST_WAITING:
+                waiting[0].link.hang_up()
+                self._open.remove(waiting[0])
+            self._open.append(session := Session(link))
+            return session
+
+    def admit(self, session: Session, *, most: int) -> bool:
+        with self._changed:
+            session.admitted = sum(other.admitted for other in self._open) < most
+            return session.admitted
+
+    def close(self, session: Session) -> None:
+        with self._changed:
+            if session in self._open:
+                self._open.remove(session)
+            self._changed.notify_all()
+
+    def still_sending(self, *, stall_seconds: float) -> set[str]:
+        """The keys of batches that an open association may add to.
+
+        One that is kept open with echoes alone stops counting after `stall_seconds`.
+        """
+        since = time.monotonic() - stall_seconds
+        with self._changed:
+            return {
+                key
+                for session in self._open
+                if session.storing or max(session.batches.values(), default=since) > since
+                for key in session.batches
+            }
+
+    def drain(self, seconds: float) -> None:
+        """Give the associations time to end by themselves, then end them."""
+        with self._changed:
+            self._changed.wait_for(lambda: not any(s.admitted for s in self._open), seconds)
+            for session in self._open:
+                session.link.hang_up()
+            self._changed.wait_for(lambda: not self._open, seconds)

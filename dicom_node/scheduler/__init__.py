@@ -1,0 +1,1 @@
+"""From complete batches to jobs, out to the workers and back into the ledger."""

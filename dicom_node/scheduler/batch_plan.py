@@ -1,0 +1,103 @@
+"""The jobs that a batch calls for: the shared plan, plus what only the node knows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from dicom_node.config.schema import Config
+from dicom_node.ledger.arrivals import Arrival, Batch
+from dicom_node.ledger.plans import Planned, Subject
+from dicom_node.ledger.states import State
+from dicom_node.planning.header import text
+from dicom_node.planning.instance import Instance, UnreadableError, read_instance
+from dicom_node.planning.order import Order
+from dicom_node.planning.plan import Decision, plan
+
+LONGEST_TEXT = 128
+
+
+def plan_batch(
+    batch: Batch, arrivals: Sequence[Arrival], config: Config, root: Path, *, had_work: bool
+) -> list[Planned]:
+    """`arrivals` come oldest first. `had_work`: a model has been given this batch before."""
+    kept = {arrival.sop_uid: arrival for arrival in arrivals if arrival.path}
+    if had_work and (gone := len({arrival.sop_uid for arrival in arrivals}) - len(kept)):
+        reason = (
+            f"incomplete: retention had deleted {gone} of the series' images before more came; "
+            "send the whole series again"
+        )
+        return [replace(failure(batch, arrivals[-1], reason), state=State.HELD, frames=len(kept))]
+
+    instances, broken = {}, []
+    for sop_uid, arrival in kept.items():
+        try:
+            file = root / str(arrival.path)
+            instances[sop_uid] = read_instance(file, calling_ae=arrival.calling_ae)
+        except UnreadableError as error:
+            broken.append(failure(batch, arrival, str(error)))
+
+    # A series sent to two of the node's titles may be meant for two models.
+    decisions = []
+    for title in dict.fromkeys(arrival.called_ae for arrival in arrivals):
+        sent_there = {arrival.sop_uid for arrival in arrivals if arrival.called_ae == title}
+        group = [replace(i, called_ae=title) for u, i in instances.items() if u in sent_there]
+        decisions += plan(group, config.routes, config.bundles)
+    return broken + _merged(decisions, batch, config, root)
+
+
+def failure(batch: Batch, arrival: Arrival, reason: str) -> Planned:
+    subject = Subject(series_uid=batch.series_uid[:LONGEST_TEXT], sender=arrival.calling_ae)
+    return Planned(arrival.sop_uid, State.FAILED, reason, subject, frames=1)
+
+
+def _merged(decisions: list[Decision], batch: Batch, config: Config, root: Path) -> list[Planned]:
+    """One job for each distinct result, whichever routes ask for it."""
+    jobs: dict[str, Planned] = {}
+    for decision in decisions:
+        job = Planned(
+            decision.key,
+            State.FAILED if decision.failed else State.SKIPPED,
+            decision.reason,
+            _subject(decision.instances[-1]),
+            decision.frames,
+        )
+        if (order := decision.order) is None or decision.route is None:
+            jobs[job.signature] = job
+            continue
+        destinations: dict[str, str] = {n: config.peers[n].seg_form for n in decision.route.send_to}
+        if (twin := jobs.get(order.fingerprint)) and twin.order:
+            destinations |= twin.destinations
+            order = order.model_copy(update={"review": order.review or twin.order.review})
+        jobs[order.fingerprint] = replace(
+            job,
+            state=State.QUEUED,
+            model=decision.route.model,
+            order=_addressed(order, destinations, batch, root),
+            destinations=destinations,
+        )
+    return list(jobs.values())
+
+
+def _addressed(order: Order, destinations: dict[str, str], batch: Batch, root: Path) -> Order:
+    # Dated by its images' arrival, a result that is made again has the same bytes.
+    created = datetime.fromtimestamp(batch.received).astimezone()
+    forms = tuple(sorted(set(destinations.values()), reverse=True))
+    return order.relative_to(root).model_copy(update={"forms": forms, "created": created})
+
+
+def _subject(instance: Instance) -> Subject:
+    def value(*keywords: str) -> str:
+        return " ".join(text(instance.header, k) for k in keywords).strip()[:LONGEST_TEXT]
+
+    return Subject(
+        series_uid=value("SeriesInstanceUID"),
+        study_uid=value("StudyInstanceUID"),
+        patient_id=value("PatientID"),
+        accession=value("AccessionNumber"),
+        modality=value("Modality"),
+        description=value("SeriesDescription"),
+        scanner=value("Manufacturer", "ManufacturerModelName", "StationName")
+        or instance.calling_ae,
+        sender=instance.calling_ae,
+    )

@@ -1,0 +1,94 @@
+"""Opening an association with a peer, or saying in an admin's words why that failed."""
+
+import socket
+import ssl
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pynetdicom import AE, Association, evt
+
+from dicom_node.config.peer import Peer
+from dicom_node.config.schema import Config
+from dicom_node.config.tls import tls_context
+from dicom_node.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
+from dicom_node.sender.errors import UnreachableError
+
+CONNECT_SECONDS = 5
+
+
+@contextmanager
+def associate(config: Config, peer: Peer, sop_classes: Iterable[str]) -> Iterator[Association]:
+    """An association that the peer answered. It is not established if it took no class."""
+    ae = AE(config.node.ae_title)
+    ae.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+    ae.implementation_version_name = IMPLEMENTATION_VERSION
+    seconds = config.limits.stall_seconds
+    ae.connection_timeout = min(CONNECT_SECONDS, seconds)
+    ae.acse_timeout = min(2 * CONNECT_SECONDS, seconds)
+    ae.dimse_timeout = ae.network_timeout = seconds
+    for sop_class in sop_classes:
+        for syntax in (ExplicitVRLittleEndian, ImplicitVRLittleEndian):
+            ae.add_requested_context(sop_class, syntax)
+    host, port = str(peer.host), peer.port or 0
+    tls = tls_context(config.tls, server=False) if config.tls and config.uses_tls(peer) else None
+    try:
+        association = ae.associate(
+            host,
+            port,
+            ae_title=str(peer.ae_title),
+            tls_args=(tls, host) if tls else None,
+            evt_handlers=[(evt.EVT_CONN_OPEN, _tune, [seconds])],
+        )
+    except socket.gaierror:
+        raise UnreachableError(f"unreachable: the host name {host} is not known") from None
+    if association.is_rejected:
+        raise UnreachableError(_why_rejected(association, config, peer))
+    if not association.is_established and not association.rejected_contexts:
+        raise UnreachableError(_why_silent(host, port, tls))
+    try:
+        yield association
+    finally:
+        association.release()
+
+
+def _tune(event: evt.Event, seconds: float) -> None:
+    if (wrapper := event.assoc.dul.socket) and wrapper.socket:
+        wrapper.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        wrapper.socket.settimeout(seconds)  # or a peer that stops reading holds us for good
+
+
+def _why_rejected(association: Association, config: Config, peer: Peer) -> str:
+    answer, ours = association.acceptor.primitive, config.node.ae_title
+    match answer and (answer.result_source, answer.diagnostic):
+        case (1, 3):
+            return f"our title is unknown there: add {ours} to the peer's list of AE titles"
+        case (1, 7):
+            return f"wrong called title: the peer does not answer to {peer.ae_title}"
+        case (3, _):
+            return "the peer is too busy for another association"
+    return (
+        f"the peer rejected the association without a reason: check that it knows {ours} "
+        f"and this host, and that it is called {peer.ae_title}"
+    )
+
+
+def _why_silent(host: str, port: int, tls: ssl.SSLContext | None) -> str:
+    """pynetdicom keeps the cause to itself, so connect once more to see it."""
+    try:
+        connection = socket.create_connection((host, port), CONNECT_SECONDS)
+    except OSError as error:
+        return f"unreachable: {host}:{port}: {error.strerror or 'no answer'}"
+    with connection:
+        if tls is None:
+            return (
+                f"{host}:{port} took the connection but gave no DICOM answer: "
+                "it may be overloaded, expect TLS, or be another service's port"
+            )
+        try:
+            tls.wrap_socket(connection, server_hostname=host).close()
+        except ssl.SSLCertVerificationError as error:
+            return f"TLS: the peer's certificate is not trusted: {error.verify_message}"
+        except OSError:
+            return "TLS: the handshake failed: the peer may not use TLS, or not trust us"
+    return "TLS: the peer hung up after the handshake: it may not trust our certificate"

@@ -1,0 +1,122 @@
+"""The deliveries to one peer."""
+
+import time
+from collections.abc import Callable
+
+from pydicom import dcmread
+from pydicom.errors import InvalidDicomError
+
+from dicom_node.config.schema import Config
+from dicom_node.errors import ConfigError
+from dicom_node.ledger import Ledger
+from dicom_node.ledger.deliveries import Delivery
+from dicom_node.planning.order import ResultFile
+from dicom_node.sender import destination
+from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
+from dicom_node.spool.attempt import Attempt
+from dicom_node.spool.folder import Spool
+
+REST_SECONDS = 0.5
+PROBE_SECONDS = 5.0
+
+
+class Courier:
+    def __init__(
+        self, peer: str, config: Callable[[], Config], spool: Spool, ledger: Ledger
+    ) -> None:
+        self._peer = peer
+        self._config = config
+        self._spool = spool
+        self._jobs = ledger.jobs
+        self._deliveries = ledger.deliveries
+        self._down_since_probe: float | None = None  # set while the peer is unreachable
+        self._failing = False
+        self._deliveries.hasten(peer)  # whatever was wrong may have been mended meanwhile
+
+    def step(self) -> float:
+        if due := self._deliveries.due(self._peer):
+            self._send(due)
+            return 0
+        if self._down_since_probe and time.monotonic() - self._down_since_probe > PROBE_SECONDS:
+            self._probe()
+        return REST_SECONDS
+
+    def _send(self, due: list[Delivery]) -> None:
+        """One association for all that is due, until something goes wrong on it."""
+        files = [self._files(delivery) for delivery in due]
+        classes = sorted({file.sop_class_uid for some in files for file in some})
+        if not classes:  # all was acknowledged, and the node stopped before it noted that
+            for delivery in due:
+                self._deliveries.succeed(delivery)
+            return
+        try:
+            with destination.connect(self._config(), self._peer, classes) as store:
+                self._down_since_probe = None
+                for delivery, some in zip(due, files, strict=True):
+                    if not self._deliver(delivery, some, store):
+                        break
+        except (UnreachableError, ConfigError) as error:
+            self._down_since_probe = time.monotonic()
+            for delivery in due:
+                self._postpone(delivery, error)
+
+    def _deliver(
+        self, delivery: Delivery, files: list[ResultFile], store: destination.Store
+    ) -> bool:
+        """Returns whether the association is fit for another delivery."""
+        if not self._deliveries.offer(delivery):
+            return True
+        job = self._jobs.get(delivery.job_id)
+        folder = Attempt(self._spool.root / str(job.folder), job.attempt).results
+        warnings, faults = set(), []
+        for file in files:
+            try:
+                warnings.add(store(dcmread(folder / file.name)))
+                self._deliveries.stored(delivery, file.name)
+            except ClassRefusedError as error:
+                faults.append(str(error))
+            except (FileNotFoundError, InvalidDicomError):
+                faults.append(f"its {file.kind} is missing from the spool, or damaged")
+            except UnreachableError:
+                raise
+            except PeerError as error:
+                self._postpone(delivery, error)
+                return False
+        if faults:
+            self._deliveries.fail(delivery, "; ".join(dict.fromkeys(faults)))
+            return True
+        self._deliveries.succeed(delivery, "; ".join(sorted(warnings - {""})))
+        if self._failing:
+            self._recovered()
+        return True
+
+    def _files(self, delivery: Delivery) -> list[ResultFile]:
+        outcome = self._jobs.outcome(delivery.job_id)
+        return [
+            file
+            for file in (outcome.files if outcome else ())
+            if file.form in (None, delivery.form) and file.name not in delivery.stored
+        ]
+
+    def _postpone(self, delivery: Delivery, error: Exception) -> None:
+        self._failing = True
+        self._deliveries.postpone(delivery, str(error), retry_hours=self._config().node.retry_hours)
+
+    def _probe(self) -> None:
+        """Between retries, which grow far apart, watch for the peer's return."""
+        if self._peer not in self._deliveries.peers_waiting():
+            self._down_since_probe = None
+            return
+        try:
+            destination.echo(self._config(), self._peer)
+        except (UnreachableError, ConfigError):
+            self._down_since_probe = time.monotonic()
+            return
+        except PeerError:
+            pass  # it dislikes the echo, but it is there
+        self._down_since_probe = None
+        self._recovered()
+
+    def _recovered(self) -> None:
+        self._failing = False
+        self._deliveries.hasten(self._peer)

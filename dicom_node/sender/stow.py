@@ -1,0 +1,101 @@
+"""A DICOMweb server as a destination (STOW-RS, PS3.18 section 10.5).
+
+It is one POST, made with requests: dicomweb-client uses a fixed multipart boundary, which a
+header's text could contain, and takes some partial failures for success.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from io import BytesIO
+
+import requests
+from pydicom import Dataset
+
+from dicom_node.config.peer import Peer
+from dicom_node.config.schema import Config
+from dicom_node.config.values import with_secrets
+from dicom_node.planning.header import MALFORMED, count, items
+from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
+
+CLASS_NOT_SUPPORTED = 0x0122
+
+
+@contextmanager
+def connect(
+    config: Config, peer: Peer, sop_classes: Iterable[str]
+) -> Iterator[Callable[[Dataset], str]]:
+    """Gives a function that stores one object and returns the server's warning, if any."""
+    with requests.Session() as session:
+        yield partial(_store, partial(_request, session, config, peer, "POST"))
+
+
+def echo(config: Config, peer: Peer) -> None:
+    """DICOMweb has no echo: search for a study that cannot exist."""
+    with requests.Session() as session:
+        response = _request(session, config, peer, "GET", params={"StudyInstanceUID": "2.25.0"})
+    if not response.ok:
+        raise PeerError(f"the server is there, but answers a search with {response.status_code}")
+
+
+def _store(post: Callable[..., requests.Response], dataset: Dataset) -> str:
+    boundary, file = secrets.token_hex(16), BytesIO()
+    dataset.save_as(file)
+    opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
+    kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
+    body = opening + file.getvalue() + f"\r\n--{boundary}--\r\n".encode()
+    response, name = post(data=body, headers={"Content-Type": kind}), dataset.SOPClassUID.name
+    try:
+        answer = Dataset.from_json(response.json())
+    except MALFORMED:
+        answer = Dataset()
+    for failure in items(answer, "FailedSOPSequence"):
+        if (reason := count(failure, "FailureReason")) == CLASS_NOT_SUPPORTED:
+            raise ClassRefusedError(f"the server does not take {name}")
+        raise PeerError(f"it answered {name} with failure 0x{reason:04X}")
+    stored = items(answer, "ReferencedSOPSequence")
+    is_a_page = "html" in response.headers.get("Content-Type", "")  # a proxy's login, say
+    if not (response.ok and stored) and (response.status_code != 200 or is_a_page):
+        raise PeerError(f"it did not confirm storing {name} (HTTP {response.status_code})")
+    warning = count(stored[0], "WarningReason") if stored else 0
+    return f"with warning 0x{warning:04X}" if warning else ""
+
+
+def _request(
+    session: requests.Session,
+    config: Config,
+    peer: Peer,
+    method: str,
+    *,
+    data: bytes | None = None,
+    params: dict[str, str] | None = None,
+    headers: dict[str, str] | None = None,
+) -> requests.Response:
+    """The server's own words are never passed on, as they may name the patient."""
+    headers = {"Accept": "application/dicom+json", **(headers or {})}
+    if peer.token:
+        headers["Authorization"] = f"Bearer {with_secrets(peer.token).strip()}"
+    try:
+        response = session.request(
+            method,
+            f"{str(peer.url).rstrip('/')}/studies",
+            params=params,
+            data=data,
+            headers=headers,
+            timeout=config.limits.stall_seconds,
+            allow_redirects=False,  # results go where the admin said, and nowhere else
+        )
+    except requests.exceptions.SSLError:
+        raise UnreachableError("TLS: the server's certificate is not trusted") from None
+    except (requests.exceptions.InvalidHeader, UnicodeError):
+        raise UnreachableError("the token is not one line of ASCII") from None
+    except requests.RequestException:
+        raise UnreachableError("unreachable: no connection, or no answer in time") from None
+    if (status := response.status_code) in (401, 403):
+        raise UnreachableError(f"the server refuses our token (HTTP {status})")
+    if response.is_redirect or status == 404:
+        raise UnreachableError(f"the url is not a DICOMweb root (HTTP {status})")
+    if status in (502, 503, 504):
+        raise UnreachableError(f"the server is unavailable (HTTP {status})")
+    return response

@@ -1,0 +1,1 @@
+"""The spool: the files that a node shares with its workers."""

@@ -1,0 +1,87 @@
+"""How a worker and its node talk about one attempt, through the job's folder.
+
+N.claim   created exclusively by the worker that takes attempt N, and touched as its heartbeat
+N.part/   its work in progress
+N/        its report and results, renamed into place last
+"""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from dicom_node.planning.order import Outcome
+from dicom_node.spool.durable import put_in_place, sync
+
+
+class Report(BaseModel):
+    """How an attempt ended: with an outcome, a fault of the input, or a fault of the worker."""
+
+    format: Literal[1] = 1
+    outcome: Outcome | None = None
+    failure: str | None = None
+    refusal: str | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    folder: Path
+    number: int
+
+    @property
+    def draft(self) -> Path:
+        return self.folder / f"{self.number}.part"
+
+    @property
+    def results(self) -> Path:
+        return self.folder / str(self.number)
+
+    @property
+    def _claim(self) -> Path:
+        return self.folder / f"{self.number}.claim"
+
+    def claim(self, worker: str) -> bool:
+        """False if another worker has this attempt, or the job is gone."""
+        try:
+            with self._claim.open("x") as claim:
+                claim.write(worker)
+        except (FileExistsError, FileNotFoundError):
+            return False
+        return True
+
+    def beat(self) -> None:
+        os.utime(self._claim)
+
+    def start_afresh(self) -> None:
+        shutil.rmtree(self.draft, ignore_errors=True)
+        self.draft.mkdir()
+
+    def finish(self, report: Report) -> None:
+        (self.draft / "report.json").write_text(report.model_dump_json(), encoding="utf-8")
+        for file in self.draft.iterdir():
+            sync(file)
+        put_in_place(self.draft, self.results)
+        sync(self.folder.parent)
+
+    def worker(self) -> str | None:
+        """Who claimed it, if anyone has."""
+        try:
+            return self._claim.read_text() or "a worker"
+        except FileNotFoundError:
+            return None
+
+    def last_beat(self) -> int | None:
+        """A value that changes with each beat. It is not a time: hosts' clocks differ."""
+        try:
+            return self._claim.stat().st_mtime_ns
+        except FileNotFoundError:
+            return None
+
+    def report(self) -> Report | None:
+        try:
+            return Report.model_validate_json((self.results / "report.json").read_bytes())
+        except FileNotFoundError:
+            return None

@@ -1,0 +1,84 @@
+"""The spool's folder. No name in it comes from a sender.
+
+spool.json   the format version, and an identity that keeps apart the nodes on one Redis
+incoming/    objects still being received
+images/      objects acknowledged
+jobs/        a folder for each job, with its attempts
+"""
+
+import json
+import secrets
+import shutil
+import time
+from pathlib import Path
+
+from dicom_node.errors import NodeError
+from dicom_node.spool.durable import put_in_place, sync
+
+FORMAT = 1
+
+
+class Spool:
+    def __init__(self, data_dir: Path) -> None:
+        """Open the spool that a node has made in `data_dir`."""
+        self.root = spool_root(data_dir)
+        try:
+            about = json.loads((self.root / "spool.json").read_bytes())
+            version, self.identity = about["format"], str(about["identity"])
+        except (OSError, ValueError, KeyError) as error:
+            raise NodeError(
+                f"{self.root} is no spool that `dicom-node serve` has made: {error}"
+            ) from None
+        if version != FORMAT:
+            raise NodeError(f"{self.root} has format {version}: it needs a newer dicom-node")
+
+    @classmethod
+    def take_over(cls, data_dir: Path) -> "Spool":
+        """Create or open the spool for its node, dropping what was never acknowledged."""
+        root = spool_root(data_dir)
+        for folder in (root, root / "incoming", root / "images", root / "jobs"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        if not (root / "spool.json").exists():
+            draft = root / "incoming" / "spool.json"
+            draft.write_text(json.dumps({"format": FORMAT, "identity": secrets.token_hex(8)}))
+            put_in_place(draft, root / "spool.json")
+            sync(data_dir)
+        spool = cls(data_dir)
+        for partial in (root / "incoming").iterdir():
+            partial.unlink()
+        return spool
+
+    @classmethod
+    def wait_for(cls, data_dir: Path, *, seconds: float) -> "Spool":
+        deadline = time.monotonic() + seconds
+        while not (spool_root(data_dir) / "spool.json").exists() and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return cls(data_dir)
+
+    def new_incoming(self) -> Path:
+        return self.root / "incoming" / f"{secrets.token_hex(12)}.dcm"
+
+    def keep(self, incoming: Path) -> str:
+        """Make a received file durable. Returns its path relative to the spool."""
+        path = f"images/{incoming.name}"
+        put_in_place(incoming, self.root / path)
+        return path
+
+    def images(self) -> set[str]:
+        return {f"images/{file.name}" for file in (self.root / "images").iterdir()}
+
+    def delete(self, paths: list[str]) -> None:
+        """Delete images and job folders for good."""
+        for path in map(self.root.joinpath, paths):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+        sync(self.root / "images")
+
+    def free_mb(self) -> int:
+        return shutil.disk_usage(self.root).free >> 20
+
+
+def spool_root(data_dir: Path) -> Path:
+    return data_dir / "spool"

@@ -1,0 +1,1 @@
+"""The Celery worker, and the queue that feeds it."""
