@@ -11,6 +11,7 @@ from dicom_node.pixels.coverage import cut_short
 from dicom_node.pixels.load import load_photograph, load_volume, read_frames
 from dicom_node.planning.order import JobError, Order, Outcome
 from dicom_node.results.result import Finding, Result
+from dicom_node.results.stamp import load_standard
 from dicom_node.results.write import write_result
 from segmentation.bundle import Bundle
 from segmentation.model import Model, Prediction
@@ -51,7 +52,8 @@ def run_job(order: Order, bundle: Bundle, *, root: Path, out: Path) -> Outcome:
 
 
 def warm_up(bundle: Bundle) -> None:
-    """Load the model now, so that the first job doesn't wait for it."""
+    """Load what a job needs now, so that the first one doesn't wait for it."""
+    load_standard()
     if bundle.digest not in _models:
         _models[bundle.digest] = Model.load(bundle)
 

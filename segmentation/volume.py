@@ -188,7 +188,7 @@ def _blurred(voxels: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
 def _positive_box(values: np.ndarray) -> list[tuple[int, int]] | None:
     """Along each axis, the indices just outside the positive values; None if there are none."""
     positive = values > 0
-    footprint = positive.any(axis=0)
+    footprint = np.asarray(positive.any(axis=0))
     hits = map(np.flatnonzero, (positive.any((1, 2)), footprint.any(1), footprint.any(0)))
     return [(hit[0] - 1, hit[-1] + 1) for hit in hits] if footprint.any() else None
 

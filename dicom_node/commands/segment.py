@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -34,7 +34,7 @@ class Ending:
     state: Literal["segmented", "held", "skipped", "failed"]
     reason: str
     outputs: list[str] = field(default_factory=list)
-    measurements: list[dict[str, object]] = field(default_factory=list)
+    measurements: list[dict[str, Any]] = field(default_factory=list)
 
     def __str__(self) -> str:
         series = f" series {self.series_uid}" if self.series_uid else ""

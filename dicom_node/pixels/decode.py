@@ -58,6 +58,7 @@ def _options(instance: Instance) -> Options:
         "columns": columns,
         "samples_per_pixel": samples,
         "number_of_frames": instance.frame_count,
+        "allow_excess_frames": False,
         "bits_allocated": bits,
         "bits_stored": count(header, "BitsStored") or bits,
         "pixel_representation": count(header, "PixelRepresentation"),
@@ -71,7 +72,7 @@ def _native(
 ) -> Iterator[np.ndarray]:
     decoder = get_decoder(syntax)
     for index in indices:
-        yield decoder.as_array(data, index=index, allow_excess_frames=False, **options)[0]
+        yield decoder.as_array(data, index=index, **options)[0]
 
 
 def _compressed(
@@ -81,7 +82,7 @@ def _compressed(
     frames = list(generate_frames(data, number_of_frames=announced))
     if len(frames) < announced:
         raise JobError(f"the image holds {len(frames)} of the {announced} frames it announces")
-    single = options | {"number_of_frames": 1, "decoding_plugin": PLUGINS.get(syntax, "")}
+    single: Options = options | {"number_of_frames": 1, "decoding_plugin": PLUGINS.get(syntax, "")}
     for frame in (frames[index] for index in indices):
         if syntax != uid.RLELossless:
             _check_codestream(frame, syntax, options)

@@ -17,6 +17,15 @@ from dicom_node.planning.stack import Series, Stack
 from segmentation.bundle import Bundle
 from segmentation.manifest import Manifest
 
+# A result repeats these as they are, valid or not, so long as each is one value of a sane length.
+COPIED_UIDS = (
+    "SOPClassUID",
+    "SOPInstanceUID",
+    "SeriesInstanceUID",
+    "StudyInstanceUID",
+    "FrameOfReferenceUID",
+)
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -91,6 +100,9 @@ def _fault(stack: Stack) -> str | None:
         return "the image does not say how many rows and columns it has"
     if not instance.sop_class or not header.text(instance.header, "StudyInstanceUID"):
         return "the image has no SOP Class UID or no Study Instance UID"
+    written = (stack.first.text(keyword) for keyword in COPIED_UIDS)
+    if any("\\" in uid or len(uid) > 2 * 64 for uid in written):
+        return "one of the image's UIDs is not a UID"
     return stack.excess
 
 

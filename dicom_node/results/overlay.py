@@ -58,7 +58,8 @@ def _capture(result: Result, index: int, number: int) -> Dataset:
     capture.PatientOrientation = list(directions(frame) or ())
     capture.Laterality = source.laterality(frame)
     capture.ConversionType = "WSD"
-    capture.BurnedInAnnotation = "YES" if frame.text("BurnedInAnnotation") == "YES" else "NO"
+    if (identifying := frame.text("BurnedInAnnotation")) in ("YES", "NO"):
+        capture.BurnedInAnnotation = identifying  # the legend names no patient
     capture.LossyImageCompression = "01" if source.is_lossy(frame.instance.header) else "00"
     capture.ImageComments = result.comments
     capture.SourceImageSequence = [reference := source.reference(frame.instance)]

@@ -25,12 +25,13 @@ class StoredSegment:
     def mask(self, index: int) -> np.ndarray:
         seg, number = self.seg, self.description.SegmentNumber
         shape, size = (seg.Rows, seg.Columns), seg.Rows * seg.Columns
-        stored = np.frombuffer(seg.PixelData, np.uint16 if seg.BitsAllocated == 16 else np.uint8)
         if seg.SegmentationType == "LABELMAP":
-            return stored[index * size : (index + 1) * size].reshape(shape) == number
+            labels = np.frombuffer(seg.PixelData, f"<u{seg.BitsAllocated // 8}")
+            return labels[index * size : (index + 1) * size].reshape(shape) == number
         frames = seg.NumberOfFrames // len(seg.SegmentSequence)
         byte, bit = divmod(((number - 1) * frames + index) * size, 8)
-        bits = np.unpackbits(stored[byte:], count=bit + size, bitorder="little")
+        packed = np.frombuffer(seg.PixelData, np.uint8, (bit + size + 7) // 8, offset=byte)
+        bits = np.unpackbits(packed, count=bit + size, bitorder="little")
         return bits[bit:].reshape(shape).view(bool)
 
     def mark(self, index: int, outcome: Outcome) -> Mark:
@@ -66,4 +67,4 @@ def _most_telling(segments: list[StoredSegment], count: int) -> int:
     marked = [
         sum(np.count_nonzero(each.mask(index)) for each in segments) for index in range(count)
     ]
-    return int(np.argmax(marked)) if any(marked) else count // 2
+    return max(range(count), key=marked.__getitem__) if any(marked) else count // 2

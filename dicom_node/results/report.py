@@ -20,6 +20,11 @@ QUANTITIES = {
         Code("%", "UCUM", "percent"),
     ),
 }
+# OHIF takes "Imaging Measurement Report" for one of its own and fails on it; it shows any other.
+TITLES = {
+    2: Code("AreaReport", PRIVATE_SCHEME, "Area Measurement Report"),
+    3: codes.DCM.OncologyMeasurementReport,
+}
 IMAGING_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 
 Group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations  # TID 1411, even for one frame
@@ -52,7 +57,6 @@ def report(result: Result, layers: Sequence[Layer], form: Form | None) -> Datase
 
 
 def _content(result: Result, groups: Sequence[Group]) -> Dataset:
-    """OHIF takes the plain title for a report of its own and fails on it; it shows any other."""
     device = sr.DeviceObserverIdentifyingAttributes(
         uid=result.device_uid, name=result.manifest.name, manufacturer_name=SOFTWARE_NAME
     )
@@ -62,7 +66,7 @@ def _content(result: Result, groups: Sequence[Group]) -> Dataset:
         ),
         procedure_reported=IMAGING_PROCEDURE,
         imaging_measurements=groups,
-        title=codes.DCM.OncologyMeasurementReport,
+        title=TITLES[result.manifest.dimensions],
     )
     comment = sr.TextContentItem(
         codes.DCM.Comment, result.comments, sr.RelationshipTypeValues.CONTAINS

@@ -10,6 +10,7 @@ from datetime import date
 
 import numpy as np
 from pydicom import Dataset, config, uid
+from pydicom.charset import python_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.valuerep import format_number_as_ds
@@ -20,7 +21,8 @@ from dicom_node.planning.instance import Instance
 from dicom_node.planning.plane import Plane
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d(([0-5]\d|60)(\.\d{1,6})?)?)?")
+TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?")
+PLAIN_CHARACTER_SETS = {f"ISO_IR {n}" for n in (100, 101, 109, 110, 126, 127, 138, 144, 148, 192)}
 LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
 
@@ -34,7 +36,7 @@ def _short(written: str) -> str:
 
 
 def _long(written: str) -> str:
-    return _line(written)[:64]
+    return _line(written).encode(errors="replace")[:64].decode(errors="ignore")
 
 
 def _name(written: str) -> str:
@@ -111,9 +113,15 @@ def reference(instance: Instance) -> Dataset:
     )
 
 
-def character_set(*written: str) -> str:
-    """Latin-1, which every PACS reads, unless the text needs more."""
-    return "ISO_IR 100" if max("".join(written), default=" ") <= "\xff" else "ISO_IR 192"
+def character_set(header: Dataset, *written: str) -> str:
+    """The source's if it is a plain one that can hold this text, else Latin-1, else UTF-8."""
+    whole = "".join(written)
+    for term in (text(header, "SpecificCharacterSet"), "ISO_IR 100"):
+        if term in PLAIN_CHARACTER_SETS:
+            codec = python_encoding[term]
+            if whole.encode(codec, "replace").decode(codec) == whole:
+                return term
+    return "ISO_IR 192"
 
 
 def laterality(frame: Frame) -> str:

@@ -1,5 +1,6 @@
 """What every object we write has in common: patient, study, series, equipment and times."""
 
+from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
@@ -8,8 +9,10 @@ from pydicom import DataElement, Dataset, dcmwrite
 from pydicom.charset import convert_encodings
 from pydicom.filewriter import correct_ambiguous_vr_element
 from pydicom.sr.codedict import codes
+from pydicom.uid import SegmentationStorage
 from pydicom.valuerep import AMBIGUOUS_VR
 
+from dicom_node.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
 from dicom_node.planning.header import text
 from dicom_node.planning.order import SOFTWARE_NAME, SOFTWARE_VERSION, Kind
 from dicom_node.results import source
@@ -61,15 +64,19 @@ def stand_in(result: Result, sop_class: str, sop_uid: str, series_uid: str) -> D
 
 def stamp(dataset: Dataset, result: Result) -> Dataset:
     """Put the object in its source's study, and say what made it and when."""
-    identity = source.patient_and_study(result.frames[0].instance.header)
+    header = result.frames[0].instance.header
+    identity = source.patient_and_study(header)
     dataset.update(identity)
     dataset.SpecificCharacterSet = source.character_set(
+        header,
         *(str(element.value) for element in identity),
         result.manifest.model_dump_json(include=NAMES),
     )
     day, time = result.order.created.strftime("%Y%m%d %H%M%S").split()
     dataset.InstanceCreationDate = dataset.SeriesDate = dataset.ContentDate = day
     dataset.InstanceCreationTime = dataset.SeriesTime = dataset.ContentTime = time
+    dataset.file_meta.ImplementationClassUID = IMPLEMENTATION_CLASS_UID
+    dataset.file_meta.ImplementationVersionName = IMPLEMENTATION_VERSION
     dataset.ContentQualification = "RESEARCH"
     dataset.ContributingEquipmentSequence = [_model_as_equipment(result)]
     return dataset
@@ -82,6 +89,12 @@ def save(dataset: Dataset, path: Path) -> None:
     # Declaring the encoding spares pydicom a pass over every element, and keeps raw ones raw.
     dataset.set_original_encoding(False, True, convert_encodings(dataset.SpecificCharacterSet))
     dcmwrite(path, dataset, enforce_file_format=True)
+
+
+@cache
+def load_standard() -> None:
+    """Make highdicom read its tables of the standard, as it does for its first object."""
+    hd.SOPClass("1", "1", 1, "1", SegmentationStorage, 1, "SEG")
 
 
 def _model_as_equipment(result: Result) -> Dataset:

@@ -35,6 +35,7 @@ def test_what_is_not_an_object_is_unreadable(tmp_path, content):
         ({"PixelData": None}, "no pixel data"),
         ({"Rows": None}, "rows and columns"),
         ({"StudyInstanceUID": None}, "Study Instance UID"),
+        ({"SeriesInstanceUID": "1.2\\3"}, "not a UID"),
         ({"Rows": 60000, "Columns": 60000}, "past the limit"),
         ({"NumberOfFrames": 2**31 - 1}, "past the limit"),
         ({"Rows": 512, "Columns": 512, "NumberOfFrames": 2049}, "past the limit"),

@@ -79,6 +79,15 @@ def test_a_name_in_any_character_set_reads_back_the_same(bench, index):
     assert job.errors() == []
 
 
+def test_a_plain_character_set_is_kept_so_that_a_long_name_stays_within_64_bytes(bench):
+    name = "Константинов^Константин^Константинович"
+    job = bench.run(
+        [photograph(SpecificCharacterSet="ISO_IR 144", PatientName=name)], bench.bundle(2)
+    )
+    assert (job.read().SpecificCharacterSet, job.read().PatientName) == ("ISO_IR 144", name)
+    assert job.errors() == []
+
+
 @pytest.mark.parametrize(
     ("name", "dimensions"),
     [
