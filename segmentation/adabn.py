@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 EPSILON = 1e-5
-MOMENTUM = 0.02
+MOMENTUM = 0.05
 
 Moments = tuple[Tensor, Tensor]
 """Variance and mean of each channel, each of shape (images, channels)."""

@@ -147,15 +147,22 @@ def _lit_box(
     surround = float(np.median(ring))
     spread = float(np.median(np.abs(ring - surround)))
     disc, contrast = distance < radius, np.abs(brightness - surround)
-    lit = disc & (contrast > max(2 + 4 * spread, 0.25 * np.median(contrast[disc])))
-    if spread > 6 or lit.sum() < 0.4 * disc.sum():
+    typical = np.median(contrast[disc])
+    spills = (np.abs(ring - surround) > 0.4 * typical).mean() > 0.25
+    if spread > 6 or typical < 2 + 4 * spread or spills:
         return None
-    (left, right), (top, bottom) = (_lit_span(lit.sum(axis), disc.sum(axis)) for axis in (0, 1))
-    return left, top, right, bottom
+    lit = np.minimum(contrast, typical) * disc
+    across, down = (lit.sum(axis) / np.maximum(disc.sum(axis), 1) for axis in (0, 1))
+    right, bottom = (len(profile) - _band(profile[::-1]) for profile in (across, down))
+    return _band(across), _band(down), right, bottom
 
 
-def _lit_span(lit: np.ndarray, chords: np.ndarray) -> tuple[int, int]:
-    """Lines count where a fair share of the chord is lit, so that text on a band doesn't."""
-    first, last = np.flatnonzero(lit > 0.3 * chords)[[0, -1]].tolist()
-    cut_before, cut_after = chords[:first].any(), chords[last + 1 :].any()
-    return first + int(cut_before), last + 1 - int(cut_after)  # less a band's blurred edge
+def _band(profile: np.ndarray) -> int:
+    """How many lines come before a sharp step out of the surround; a shadow has no such step."""
+    outer = profile[: len(profile) // 2]
+    before, after = np.maximum.accumulate(outer)[:-3], outer[3:]
+    steps = np.where(after > 2 * before + 4, after - before, 0)
+    if not steps.any():
+        return 0
+    start = int(steps.argmax())
+    return start + int((outer[start:] > 0.75 * after[start]).argmax())

@@ -131,12 +131,21 @@ class VolumeSettings(Record):
 Preprocessing = Annotated[PhotographSettings | VolumeSettings, Field(discriminator="kind")]
 
 
+class Familiar(Record):
+    """The limits beyond which ``segmentation.doubt`` doubts an input."""
+
+    least_light: float
+    least_certainty: float
+    usual_certainty: float
+    greatest_distance: float
+
+
 class Manifest(Record):
     """All that is needed to rebuild, feed and describe a model.
 
     Attributes:
         exclusive: Whether a pixel belongs to one segment at most.
-        familiar: For each sign in ``segmentation.doubt``, the range that raises no doubt.
+        familiar: Without it, no input is doubted.
         scores: Mean Dice, 0 to 100, by what it was measured on.
     """
 
@@ -152,7 +161,7 @@ class Manifest(Record):
     exclusive: bool = False
     preprocessing: Preprocessing
     architecture: Architecture
-    familiar: dict[str, tuple[float, float]] = {}
+    familiar: Familiar | None = None
     training_data: tuple[str, ...] = ()
     scores: dict[str, float] = {}
 

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
+from segmentation.doubt import Resemblance, Signs, certainty, doubt, pooled
 from segmentation.manifest import Manifest, PhotographSettings
 from segmentation.network import TILE, AdaptiveUNet
 from segmentation.photograph import PhotographFrame
@@ -42,6 +43,7 @@ class Model:
 
     def __init__(self, manifest: Manifest, network: AdaptiveUNet) -> None:
         self.manifest, self.network = manifest, network
+        self.resemblance = Resemblance(manifest.architecture.widths[-1])
 
     @classmethod
     def untrained(cls, manifest: Manifest) -> "Model":
@@ -57,7 +59,7 @@ class Model:
     def load(cls, bundle: Bundle) -> "Model":
         model, path = cls.untrained(bundle.manifest), bundle.path / WEIGHTS
         try:
-            model.network.load_state_dict(load_file(path))
+            model._stored().load_state_dict(load_file(path))
         except (OSError, SafetensorError) as error:
             raise BundleError(f"{path} can't be read: {error}") from error
         except RuntimeError as error:
@@ -67,7 +69,7 @@ class Model:
     def save(self, folder: Path) -> None:
         """Write the model as a bundle."""
         folder.mkdir(parents=True, exist_ok=True)
-        weights = {name: value.contiguous() for name, value in self.network.state_dict().items()}
+        weights = {name: value.contiguous() for name, value in self._stored().state_dict().items()}
         (folder / WEIGHTS).write_bytes(save(weights))
         write_manifest(folder, self.manifest)
 
@@ -83,9 +85,11 @@ class Model:
         """
         frame = self.frame(image)
         view = frame.view()
-        values = self.values(view, self.code(view))
+        values, signs = self.examine(view, self.code(view))
+        familiar, distance = self.manifest.familiar, float(self.resemblance(signs.features))
+        reason = doubt(signs, distance, familiar) if familiar else None
         field = frame.field_mask() if isinstance(frame, PhotographFrame) else None
-        return Prediction(frame.restore(values), field, None)
+        return Prediction(frame.restore(values), field, reason)
 
     def frame(self, image: Image) -> Frame:
         """The image at the model's scale, with the way back."""
@@ -104,15 +108,25 @@ class Model:
         prior = self.manifest.architecture.prior
         return self.network.code(view.thumbnail(prior.side if prior else 1)[None].to(self.device))
 
-    @torch.inference_mode()
     def values(self, view: View, code: Tensor) -> np.ndarray:
-        """One forward pass: float32 (segments, *space), above 0 within each segment."""
+        """float32 (segments, *space), above 0 within each segment."""
+        return self.examine(view, code)[0]
+
+    @torch.inference_mode()
+    def examine(self, view: View, code: Tensor) -> tuple[np.ndarray, Signs]:
+        """One forward pass: the values, and the signs of whether to trust them."""
         architecture, space = self.manifest.architecture, view.inside.shape
         pixels = padded(torch.from_numpy(view.pixels), architecture.multiple(len(space)))
         survey = view.survey(TILE * architecture.stem)
-        logits = self.network(pixels[None].to(self.device), code, survey[None].to(self.device))
+        inputs = pixels[None].to(self.device), code, survey[None].to(self.device)
+        logits, deepest = self.network.trace(*inputs)
         logits = logits[0, :, *map(slice, space)]
-        return (_contested(logits) if self.manifest.exclusive else logits).cpu().numpy()
+        values = (_contested(logits) if self.manifest.exclusive else logits).cpu().numpy()
+        sureness = certainty(logits.cpu().numpy(), view.inside)
+        return values, Signs(pooled(deepest, view.inside), sureness, view.light)
+
+    def _stored(self) -> nn.Module:
+        return nn.ModuleDict({"network": self.network, "resemblance": self.resemblance})
 
 
 def best_device() -> torch.device:

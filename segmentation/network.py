@@ -19,6 +19,7 @@ from segmentation.dimensions import (
 from segmentation.manifest import Architecture
 from segmentation.prior import DomainPriorGenerator
 
+RARE = -3.0  # the logit that training starts from, as most pixels are background
 TILE = 5
 """What the first block's two convolutions see of the input, in blocks of the stem a side."""
 
@@ -86,6 +87,7 @@ class AdaptiveUNet(nn.Module):
         )
         self.decoder = nn.ModuleList(self._block(joined * width, width) for width in widths[:-1])
         self.head = convolution(widths[0], segments * block_size, 1)
+        nn.init.constant_(self.head.get_parameter("bias"), RARE)
         self.to(memory_format=CHANNELS_LAST[dimensions])  # type: ignore[call-overload]
 
     def code(self, thumbnails: Tensor) -> Tensor:
@@ -102,6 +104,10 @@ class AdaptiveUNet(nn.Module):
                 first block measures μ(X) and σ(X) on them, so a patch is normalised in training
                 just as it will be inside the whole image.
         """
+        return self.trace(x, code, survey)[0]
+
+    def trace(self, x: Tensor, code: Tensor, survey: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and the features of the deepest level."""
         stem = self.architecture.stem
         surveyed = self.architecture.statistics == "first-block"
         tiles = to_blocks(survey.flatten(0, 1), stem) if surveyed else None
@@ -110,10 +116,11 @@ class AdaptiveUNet(nn.Module):
         for level, pool in enumerate(self.pools, start=1):
             skips.append(x)
             x = self.encoder[level](pool(x), code)
+        deepest = x
         for level in reversed(range(len(skips))):
             x = self._join(pointwise(x, self.narrow[level]), skips.pop())
             x = self.decoder[level](x, code)
-        return from_blocks(pointwise(x, self.head), stem)
+        return from_blocks(pointwise(x, self.head), stem), deepest
 
     def _join(self, below: Tensor, skip: Tensor) -> Tensor:
         x = resize(below, skip.shape[2:])

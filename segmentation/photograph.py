@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import torch
 
 from segmentation.field import Field, find_field
 from segmentation.manifest import PhotographSettings
@@ -47,22 +48,19 @@ class PhotographFrame:
     def view(self) -> View:
         """Each channel as its contrast against its surroundings, on one scale; 0 outside."""
         rows, columns = self.inside.shape
-        coarse_size = max(1, rows // COARSE), max(1, columns // COARSE)
-        coarse = scaled(self.pixels, *coarse_size).astype(np.float32)
-        cover = scaled(self.inside.view(np.uint8)[..., None] * np.uint8(255), *coarse_size) == 255
-        light = self._light(coarse, cover.astype(np.float32))
+        light = self._light(*self._reduced(max(1, rows // COARSE), max(1, columns // COARSE)))
         gain = 1 / (light + 0.25 * light.mean() + 4) if self.settings.flatten else 1 + 0 * light
 
         pixels = cv2.subtract(self.pixels, scaled(light, rows, columns), dtype=cv2.CV_32F)
         pixels = pixels.reshape(rows, columns, -1)
         pixels *= scaled(gain, rows, columns)
-        pixels[~self.inside] = 0
+        pixels = cv2.copyTo(pixels, self.inside.view(np.uint8)).reshape(pixels.shape)
         typical = np.abs(pixels[::5, ::5]).mean() / max(self.inside[::5, ::5].mean(), 1e-3)
         # Half a grey level keeps a blank image from being amplified into noise.
         pixels *= 1 / (1.5 * typical + 0.5 * gain.min())
         pixels.clip(-CLIP, CLIP, out=pixels)
-        overview = coarse * cover / np.float32(255)
-        return View(pixels.transpose(2, 0, 1), self.inside, overview.transpose(2, 0, 1))
+        level = float(light.mean((0, 1)).max()) / 255
+        return View(pixels.transpose(2, 0, 1), self.inside, self._thumbnail, level)
 
     def carry(self, masks: np.ndarray) -> np.ndarray:
         """Bool (segments, *shape) to the share of each framed pixel covered, as 0 to 255."""
@@ -83,6 +81,15 @@ class PhotographFrame:
         mask = np.zeros(self.shape, bool)
         mask[self.field.box] = self.field.mask(*mask[self.field.box].shape)
         return mask
+
+    def _reduced(self, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels at a smaller size, and 1 where they lie wholly inside; both float32."""
+        cover = scaled(self.inside.view(np.uint8) * np.uint8(255), rows, columns) == 255
+        return scaled(self.pixels, rows, columns).astype(np.float32), cover.astype(np.float32)
+
+    def _thumbnail(self, side: int) -> torch.Tensor:
+        small, cover = self._reduced(side, side)
+        return torch.from_numpy(small * cover / 255).permute(2, 0, 1)
 
     def _light(self, coarse: np.ndarray, cover: np.ndarray) -> np.ndarray:
         """The mean of the inside: around each pixel when flattening, else over all of it."""

@@ -1,10 +1,13 @@
 """Bring a volume to the model's spacing and intensity, and its result back to the volume."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
+import torch
 
+from segmentation.dimensions import shrink
 from segmentation.manifest import VolumeSettings
 from segmentation.view import View
 from segmentation.volume import Grid, Volume
@@ -50,7 +53,7 @@ class ScanFrame:
         """Each channel scaled as the settings say."""
         inside = np.any([_foreground(channel) for channel in self.pixels], axis=0)
         pixels = np.stack([self._scaled(channel, inside) for channel in self.pixels])
-        return View(pixels, inside, pixels)
+        return View(pixels, inside, partial(shrink, torch.from_numpy(pixels)))
 
     def carry(self, masks: np.ndarray) -> np.ndarray:
         """Bool (segments, *source) to the share of each framed voxel covered, as 0 to 255."""

@@ -1,13 +1,12 @@
 """An image as the network sees it, whether it was a photograph or a volume."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
-
-from segmentation.dimensions import shrink
 
 SURVEY_POINTS = 4096
 FEWEST_TILES = 64
@@ -20,17 +19,15 @@ class View:
     Attributes:
         pixels: float32 (channels, *space), normalised.
         inside: bool (*space), the field of view or the body.
-        overview: float32 (channels, *any size), the image with the colours or contrast that
-            normalising removes, from which the domain code is made.
+        thumbnail: Gives the image as (channels, side, ...) for the domain prior generator; a
+            photograph's has the colours that normalising removes.
+        light: A photograph's mean level in its brightest channel, from 0 to 1.
     """
 
     pixels: np.ndarray
     inside: np.ndarray
-    overview: np.ndarray
-
-    def thumbnail(self, side: int) -> Tensor:
-        """(channels, side, ...), for the domain prior generator."""
-        return shrink(torch.from_numpy(self.overview), side)
+    thumbnail: Callable[[int], Tensor]
+    light: float = 1
 
     def survey(self, side: int, *, points: int = SURVEY_POINTS) -> Tensor:
         """(tiles, channels, side, ...) from fixed places scattered over the inside."""

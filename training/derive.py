@@ -44,7 +44,7 @@ def complete(settings: Settings, dataset: Dataset, census: Sequence[Facts]) -> R
         recipe = Recipe.model_validate(merged(derived, settings))
     except ValidationError as error:
         raise TrainingError(f"recipe: {first_problem(error)}") from error
-    except (TypeError, IndexError) as error:
+    except (TypeError, IndexError, ValueError) as error:
         raise TrainingError(f"recipe: a table or list has the wrong form: {error}") from error
     _check_fit(recipe, census)
     return recipe
@@ -125,7 +125,7 @@ def _architecture(shape: np.ndarray, spacing: np.ndarray, settings: Settings) ->
     for _ in widths[1:]:  # thick slices are pooled only once the other axes have caught up
         pools.append(np.where((spacing < 1.9 * spacing.min()) & (shape >= 8), 2, 1).tolist())
         shape, spacing = shape / pools[-1], spacing * pools[-1]
-    return {"widths": widths, "pools": pools, "prior": {"widths": [8, 16, 8], "side": 32}}
+    return {"widths": widths, "pools": pools, "prior": {"widths": [8, 16, 32], "side": 16}}
 
 
 def _patch(shape: np.ndarray, spacing: np.ndarray, multiple: tuple[int, ...]) -> list[int]:

@@ -23,7 +23,7 @@ from training.progress import console, tracked
 from training.recipe import Recipe, Settings
 from training.samples import varied
 
-THUMBNAILS = 400
+THUMBNAILS = {2: 400, 3: 60}  # at least; a volume is costly to vary
 MOST_GUISES = 16
 LEARNING_RATE = 3e-3
 
@@ -44,7 +44,7 @@ def pretrain(frames: Iterable[Frame], count: int, recipe: Recipe) -> DomainPrior
     connections, so all that it knows comes through the code.
     """
     prior, rng = prior_of(recipe), np.random.default_rng([recipe.seed, 3])
-    guises = min(MOST_GUISES, -(-THUMBNAILS // count), recipe.pretraining.steps)
+    guises = min(MOST_GUISES, -(-THUMBNAILS[recipe.dimensions] // count), recipe.pretraining.steps)
     thumbnails = torch.stack(
         [
             varied(frame, recipe.augmentation, rng).thumbnail(prior.side)

@@ -8,6 +8,7 @@ from pathlib import Path
 from segmentation.bundle import CARD
 from segmentation.manifest import Manifest, VolumeSettings
 from segmentation.model import Model
+from training.calibrate import calibrate
 from training.card import model_card
 from training.census import take_census
 from training.data.dataset import Dataset, held_out
@@ -37,6 +38,9 @@ def train(
     blank = Model.untrained(recipe.manifest())
     samples, checks = (prepare(cases, blank, recipe.segments) for cases in (training, validation))
     model = fitted(recipe, samples, checks, folder=out / RUN, prior=prior)
+
+    familiar = calibrate(model, [*checks, *samples], recipe)
+    model.manifest = model.manifest.model_copy(update={"familiar": familiar})
 
     scores = {}
     if validation:

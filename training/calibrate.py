@@ -1,0 +1,59 @@
+"""Learn what a model's familiar inputs look like, so that it can doubt the others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from segmentation.doubt import Resemblance, Signs
+from segmentation.manifest import Familiar
+from segmentation.model import Model
+from training.progress import tracked
+from training.recipe import Recipe
+from training.samples import Sample, varied
+
+FEWEST_CASES = 8
+MOST_CASES = 60
+FOLDS = 5
+SHRINKAGE = 0.05
+
+
+def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Familiar | None:
+    """Fit the model's ``resemblance`` and return its limits; None if the cases are too few.
+
+    Each case counts as it is and in one other guise. Distances are measured from fits that left
+    the case out, as a new patient's will be.
+    """
+    if len(samples) < FEWEST_CASES:
+        return None
+    rng = np.random.default_rng([recipe.seed, 4])
+    plain: list[Signs] = []
+    pairs = []
+    for sample in tracked(samples[:: -(-len(samples) // MOST_CASES)], "Calibrating"):
+        views = sample.frame.view(), varied(sample.frame, recipe.augmentation, rng, sample.targets)
+        signs = [model.examine(view, model.code(view))[1] for view in views]
+        plain.append(signs[0])
+        pairs.append(torch.stack([each.features for each in signs]))
+    features, folds = torch.stack(pairs), torch.arange(len(pairs)) % FOLDS
+    distances = [_fit(features[folds != fold])(features[folds == fold]) for fold in range(FOLDS)]
+    model.resemblance = _fit(features)
+    certainties = [signs.certainty for signs in plain]
+    return Familiar(
+        least_light=0.15 * min(signs.light for signs in plain),
+        least_certainty=0.8 * min(certainties),
+        usual_certainty=float(np.quantile(certainties, 0.1)),
+        greatest_distance=float(torch.cat(distances).quantile(0.95)),
+    )
+
+
+def _fit(features: Tensor) -> Resemblance:
+    """From (cases, guises, n); the correlations are shrunk, as the cases are few."""
+    features = features.flatten(0, 1)
+    mean, spread = features.mean(dim=0), features.std(dim=0) + 1e-3
+    standard = ((features - mean) / spread).double()
+    correlation = torch.lerp(standard.T.cov(), torch.eye(len(mean)).double(), SHRINKAGE)
+    resemblance = Resemblance(len(mean))
+    resemblance.mean = mean
+    resemblance.whitening = torch.linalg.cholesky(correlation.inverse()).float() / spread[:, None]
+    return resemblance
