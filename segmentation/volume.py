@@ -8,13 +8,12 @@ from itertools import product
 from math import prod
 from typing import Self
 
-import cv2
 import numpy as np
 import SimpleITK as sitk
 
+from segmentation.resampling import POSITION_TOLERANCE, blurred, placed, resampled, shifted
+
 MAX_GRID_VOXELS = 2**28
-POSITION_TOLERANCE = 0.05  # of a voxel; scanners round positions to a few decimals
-NEGLIGIBLE_SIGMA = 0.27  # voxels; a neighbour's weight is then about a thousandth
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +108,8 @@ class Grid:
         shrink = np.linalg.norm(steps * self.spacing[::-1], axis=1) / (steps**2).sum(axis=1)
         sampled = np.empty((len(even.voxels), *self.shape), np.float32)
         for channel, voxels in enumerate(even.voxels):
-            image = _image(_blurred(voxels, (shrink - 1) / 2), even.origins[0], steps)
-            sampled[channel] = _resampled(
+            image = placed(blurred(voxels, (shrink - 1) / 2), even.origins[0], steps)
+            sampled[channel] = resampled(
                 image, self.shape, self._first_point, self._steps, outside=float(voxels.min())
             )
         return sampled
@@ -124,7 +123,7 @@ class Grid:
         for mask, segment in zip(masks, values, strict=True):
             if (box := _positive_box(segment)) is not None:
                 corners = self._first_point + np.array(list(product(*box))) @ self._steps
-                _draw(mask, _image(segment, self._first_point, self._steps), corners, volume)
+                _draw(mask, placed(segment, self._first_point, self._steps), corners, volume)
         return masks
 
     @property
@@ -152,7 +151,7 @@ def _evened(volume: Volume) -> Volume:
         for source, weight in ((below, below + 1 - place), (below + 1, place - below)):
             shift = volume.in_plane(line[index] - origins[source])
             for channel, frames in enumerate(volume.voxels):
-                voxels[channel, index] += float(weight) * _shifted(frames[order[source]], shift)
+                voxels[channel, index] += float(weight) * shifted(frames[order[source]], shift)
     return Volume(voxels, line, volume.row_step, volume.column_step)
 
 
@@ -160,29 +159,6 @@ def _is_even(volume: Volume) -> bool:
     line = np.linspace(volume.origins[0], volume.origins[-1], len(volume.origins))
     steps = np.linalg.norm([line[1] - line[0], volume.row_step, volume.column_step], axis=1)
     return bool(np.abs(volume.origins - line).max() <= POSITION_TOLERANCE * steps.min())
-
-
-def _shifted(frame: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """The frame read `shift` (rows, columns) further on."""
-    if np.abs(shift).max() <= POSITION_TOLERANCE:
-        return frame
-    matrix = np.array([[1, 0, -shift[1]], [0, 1, -shift[0]]])
-    return cv2.warpAffine(frame, matrix, frame.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-
-
-def _blurred(voxels: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """A Gaussian blur of (frames, rows, columns), with a σ in voxels for each axis."""
-    if sigmas.max() < NEGLIGIBLE_SIGMA:
-        return voxels
-    across, down, along = (
-        cv2.getGaussianKernel(2 * int(3 * sigma + 0.5) + 1, sigma)
-        for sigma in np.clip(sigmas, 1e-3, voxels.shape)
-    )
-    flat, border = voxels.reshape(len(voxels), -1), cv2.BORDER_REPLICATE
-    blurred = cv2.sepFilter2D(flat, -1, np.ones(1), across, borderType=border).reshape(voxels.shape)
-    for frame in blurred:
-        frame[:] = cv2.sepFilter2D(frame, -1, along, down, borderType=border)
-    return blurred
 
 
 def _positive_box(values: np.ndarray) -> list[tuple[int, int]] | None:
@@ -204,34 +180,5 @@ def _draw(mask: np.ndarray, image: sitk.Image, corners: np.ndarray, volume: Volu
     for frame in np.flatnonzero(cut):
         (top, left), (bottom, right) = starts[frame], stops[frame]
         origin = volume.origins[frame] + starts[frame] @ steps[1:]
-        patch = _resampled(image, (1, bottom - top, right - left), origin, steps, outside=-1)
+        patch = resampled(image, (1, bottom - top, right - left), origin, steps, outside=-1)
         mask[frame, top:bottom, left:right] = patch[0] > 0
-
-
-def _image(array: np.ndarray, origin: np.ndarray, steps: np.ndarray) -> sitk.Image:
-    image = sitk.GetImageFromArray(np.asarray(array, dtype=np.float32))
-    spacing, direction = _itk_axes(steps)
-    image.SetOrigin(origin.tolist())
-    image.SetSpacing(spacing)
-    image.SetDirection(direction)
-    return image
-
-
-def _resampled(
-    image: sitk.Image,
-    shape: tuple[int, ...],
-    origin: np.ndarray,
-    steps: np.ndarray,
-    *,
-    outside: float,
-) -> np.ndarray:
-    size = [int(length) for length in shape[::-1]]
-    placement = (origin.tolist(), *_itk_axes(steps))
-    resampled = sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *placement, outside)
-    return sitk.GetArrayFromImage(resampled)
-
-
-def _itk_axes(steps: np.ndarray) -> tuple[list[float], list[float]]:
-    """ITK's spacing and direction, which list the array's last axis first."""
-    spacing = np.linalg.norm(steps[::-1], axis=1)
-    return spacing.tolist(), (steps[::-1].T / spacing).ravel().tolist()

@@ -41,6 +41,7 @@ def _record(decision: "Decision") -> dict[str, object]:
         "frames": decision.frames,
         "model": decision.route.model if decision.route else None,
         "reason": decision.reason,
+        "summary": decision.summary,
         "failed": decision.failed,
         "hold": decision.order.hold if decision.order else None,
         "files": [str(instance.path) for instance in decision.instances],
@@ -55,6 +56,7 @@ def _paragraph(decision: "Decision") -> str:
     heading = [
         " ".join(filter(None, [first.modality, text(first.header, "SeriesDescription")])),
         f"{decision.frames} {'frame' if decision.frames == 1 else 'frames'} of {columns}×{rows}",
+        decision.summary,
     ]
     lines = [
         ", ".join(filter(None, heading if rows else heading[:1])),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Paths = Annotated[
     list[Path],
-    typer.Argument(exists=True, help="DICOM files, or folders to search.", metavar="PATH..."),
+    typer.Argument(exists=True, help="DICOM files, or folders to search.", metavar="PATH"),
 ]
 CallingAe = Annotated[str, typer.Option(help="Route the files as if this AE title had sent them.")]
 CalledAe = Annotated[str, typer.Option(help="Route the files as if sent to this AE title.")]

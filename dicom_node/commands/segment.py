@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -30,15 +30,15 @@ if TYPE_CHECKING:
 class Ending:
     """How one stack ended: a line of the command's output."""
 
-    series_uid: str | None
     state: Literal["segmented", "held", "skipped", "failed"]
     reason: str
+    series_uid: str | None = None
+    source: str | None = None  # the stack's first file
     outputs: list[str] = field(default_factory=list)
     measurements: list[dict[str, Any]] = field(default_factory=list)
 
     def __str__(self) -> str:
-        series = f" series {self.series_uid}" if self.series_uid else ""
-        lines = [f"{self.state}{series}: {self.reason}"]
+        lines = [": ".join(filter(None, [self.state, self.source, self.reason]))]
         lines += ["  {label}: {value:.4g} {unit}".format(**each) for each in self.measurements]
         lines += [f"  wrote {path}" for path in self.outputs]
         return "\n".join(map(printable, lines))
@@ -70,10 +70,12 @@ def segment(
         print(json.dumps(asdict(ending)) if as_json else ending, flush=True)
 
     for problem in problems:
-        report(Ending(None, "failed", problem))
+        report(Ending("failed", problem))
     with progress() as bars:
         for decision in bars.track(plan(instances, routes, bundles), description="Segmenting"):
-            report(_carry_out(decision, bundles, out, release=release))
+            ending = _carry_out(decision, bundles, out, release=release)
+            source = str(decision.instances[0].path)
+            report(replace(ending, series_uid=decision.series_uid, source=source))
     if "held" in endings and not release:
         typer.echo("What is held was not written; --release writes it too.", err=True)
     if "failed" in endings:
@@ -111,15 +113,14 @@ def _carry_out(
 ) -> Ending:
     from dicom_node.planning.order import JobError
 
-    order, series = decision.order, decision.series_uid
-    if order is None:
-        return Ending(series, "failed" if decision.failed else "skipped", decision.reason)
+    if (order := decision.order) is None:
+        return Ending("failed" if decision.failed else "skipped", decision.reason)
     if order.hold and not release:
-        return Ending(series, "held", order.hold)
+        return Ending("held", order.hold)
     try:
         return _run(decision, order, bundles[order.model], out, release=release)
     except (JobError, OSError, MemoryError) as error:
-        return Ending(series, "failed", str(error) or "there is not enough memory")
+        return Ending("failed", str(error) or "there is not enough memory")
 
 
 def _run(
@@ -131,10 +132,9 @@ def _run(
     with TemporaryDirectory(dir=out, prefix=".unfinished-") as scratch:
         outcome = run_job(order, bundle, root=Path(), out=Path(scratch))
         if outcome.hold and not release:
-            return Ending(decision.series_uid, "held", outcome.hold)
+            return Ending("held", outcome.hold)
         written = [Path(scratch, file.name).replace(out / file.name) for file in outcome.files]
     return Ending(
-        decision.series_uid,
         "held" if outcome.hold else "segmented",
         outcome.hold or decision.reason,
         outputs=list(map(str, written)),

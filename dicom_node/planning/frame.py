@@ -24,6 +24,10 @@ COMPONENTS = {
     "IMAGINARY": {"I", "IMAGINARY"},
     "REAL": {"R", "REAL"},
 }
+# Words of Image Type that name a different picture of the same anatomy.
+FLAVOURS = frozenset(
+    {"LOCALIZER", "W", "WATER", "F", "FAT", "IP", "IN_PHASE", "OP", "OPP_PHASE", "OUT_PHASE"}
+)
 GE_COMPONENTS: dict[float | None, str] = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 
 
@@ -64,6 +68,10 @@ class Frame:
     def type(self) -> tuple[str, ...]:
         """The values of Frame Type or else Image Type, in capitals."""
         return tuple(map(str.upper, self.texts("FrameType") or self.texts("ImageType")))
+
+    @property
+    def flavours(self) -> tuple[str, ...]:
+        return tuple(sorted(FLAVOURS.intersection(self.type)))
 
     @cached_property
     def component(self) -> str:

@@ -76,12 +76,14 @@ def is_mosaic(frame: Frame) -> bool:
 
 
 def _is_localizer(stack: Stack) -> bool:
-    """Whether it says so, or is one of a few coarse looks in crossing planes."""
+    """Whether it says so, or is a few slices that are very thick or cross others in their series."""
     frame, slices, planes = stack.first, len(stack.frames), stack.series.planes
     if LOCALIZER_TYPES.intersection(frame.type) or LOCALIZER_NAME.search(frame.description):
         return True
-    thick = (frame.number("SliceThickness") or 0) >= 7
-    return planes > 1 and slices <= (20 if thick else 9 if planes == 3 else 3)
+    thickness = frame.number("SliceThickness") or 0
+    if planes == 1:
+        return thickness >= 10 and slices <= 7
+    return slices <= (20 if thickness >= 7 else 9 if planes == 3 else 3)
 
 
 def _is_diffusion(stack: Stack) -> bool:

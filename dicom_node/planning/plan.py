@@ -38,6 +38,7 @@ class Decision:
     key: str
     frames: int
     instances: tuple[Instance, ...]
+    summary: str = ""
     reason: str = ""
     route: Route | None = None
     order: Order | None = None
@@ -69,8 +70,9 @@ def _stacks(series: Sequence[Instance]) -> Iterator[Stack]:
 
 def _decide(stack: Stack, routes: Sequence[Route], bundles: Mapping[str, Bundle]) -> Decision:
     instance = stack.first.instance
-    frames = instance.frame_count if instance.excess else len(stack.frames)
-    decision = Decision(instance.series_uid, stack.key, frames, stack.instances)
+    unlisted = instance.excess or instance.is_result  # such a stack has only its first frame
+    frames = instance.frame_count if unlisted else len(stack.frames)
+    decision = Decision(instance.series_uid, stack.key, frames, stack.instances, stack.summary)
     if fault := _fault(stack):
         return replace(decision, reason=fault, failed=True)
     if stack.flaw:

@@ -35,6 +35,12 @@ class Plane:
         return (ay * dz - az * dy, az * dx - ax * dz, ax * dy - ay * dx)
 
     @property
+    def name(self) -> str:
+        """The standard plane that it is nearest to."""
+        leaning = list(map(abs, self.normal))
+        return ("sagittal", "coronal", "axial")[leaning.index(max(leaning))]
+
+    @property
     def row_step(self) -> Vector:
         return tuple(cosine * self.spacing[0] for cosine in self.orientation[3:])
 

@@ -17,10 +17,6 @@ Key = TypeVar("Key", bound=Hashable)
 SAME_VALUE = 1e-3  # of a direction cosine, and of a pixel spacing in mm
 SAME_POSITION = 0.05  # of a pixel
 RECENT_LAYOUTS = 64
-# Words of Image Type that name a different picture of the same anatomy.
-FLAVOURS = frozenset(
-    {"LOCALIZER", "W", "WATER", "F", "FAT", "IP", "IN_PHASE", "OP", "OPP_PHASE", "OUT_PHASE"}
-)
 # These may vary a little along one volume, so they split only frames that share positions.
 CONTRASTS: tuple[Callable[[Frame], Hashable], ...] = (
     lambda frame: frame.type,
@@ -86,7 +82,7 @@ def _traits(frame: Frame, layouts: list[Vector]) -> tuple[object, ...]:
         frame.instance.frame_shape,
         frame.number("EchoNumbers") or 1.0,
         frame.component,
-        tuple(sorted(FLAVOURS.intersection(frame.type))),
+        frame.flavours,
     )
 
 

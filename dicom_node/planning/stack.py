@@ -56,6 +56,18 @@ class Stack:
         return [dot(plane.position, normal) for plane in planes]
 
     @property
+    def summary(self) -> str:
+        """What tells it from the other stacks of its series, such as "axial, TE 92 ms"."""
+        first = self.first
+        parts = [
+            first.plane and first.plane.name,
+            first.echo_time and f"TE {first.echo_time:.3g} ms",
+            first.component.lower(),
+            *first.flavours,
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str) and part)
+
+    @property
     def excess(self) -> str | None:
         """Why the stack, or an object in it, is past a limit."""
         own = limits.excess(len(self.frames), *self.first.instance.frame_shape)
@@ -79,8 +91,7 @@ class Series:
     @cached_property
     def planes(self) -> int:
         """How many of the axial, coronal and sagittal planes its frames are nearest to."""
-        normals = (frame.plane.normal for frame in self.frames if frame.plane)
-        return len({max(range(3), key=lambda axis: abs(normal[axis])) for normal in normals})
+        return len({frame.plane.name for frame in self.frames if frame.plane})
 
     @cached_property
     def has_diffusion(self) -> bool:

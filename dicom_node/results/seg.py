@@ -86,6 +86,7 @@ def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> 
     seg.file_meta = outline.file_meta
     for item in (*seg.DimensionOrganizationSequence, *seg.DimensionIndexSequence):
         item.DimensionOrganizationUID = result.uid("dimensions")
+    seg.ContentCreatorName = None  # type 2 in the editions that older readers follow
     if not first.plane:
         seg.PatientOrientation = None
     return seg

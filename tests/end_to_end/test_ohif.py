@@ -18,6 +18,12 @@ from tests.ohif import viewer
 from tests.peers import Orthanc, eventually
 from tests.phantoms import Geometry, as_jpeg, photograph, slices
 
+# OHIF counts voxels once, and only if every image has loaded; its own prefetch sometimes stops.
+LOAD_IMAGES = """async () => {
+    const [viewport] = services.cornerstoneViewportService.getRenderingEngine().getViewports();
+    const loads = viewport.getImageIds().map(id => cornerstone.imageLoader.loadAndCacheImage(id));
+    return (await Promise.all(loads)).length;
+}"""
 CANVAS = "[data-cy=viewport-pane] canvas"
 THUMBNAIL = "[data-cy=study-browser-thumbnail-no-image]"
 
@@ -34,10 +40,14 @@ def open_result(page, study, modality):
     page.locator(THUMBNAIL).filter(has_text=re.compile(f"^{modality}")).dblclick()
 
 
-def shown_count(page, label):
-    """The number of voxels that the segmentation panel gives for this segment, once it does."""
+def leave_panel(page):
     page.mouse.move(0, 0)
     page.get_by_text("Voxel Count").wait_for(state="detached")
+
+
+def shown_count(page, label):
+    """The number of voxels that the segmentation panel gives for this segment, once it does."""
+    leave_panel(page)
     page.get_by_text(label, exact=True).last.hover()
     page.wait_for_timeout(1500)
     found = re.search(r"Voxel Count\s*(\d+)", page.inner_text("body"))
@@ -53,6 +63,7 @@ def green_pixels(page):
 
 def keep(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
+        page.wait_for_timeout(2000)
         page.screenshot(path=Path(folder, name), quality=80)
 
 
@@ -76,15 +87,16 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
 
     with viewer(pacs) as page:
         open_result(page, seg.StudyInstanceUID, "SEG")
+        page.locator("[data-cy=yes-hydrate-btn]").wait_for()
+        eventually(lambda: page.evaluate(LOAD_IMAGES) == len(sources))
         page.click("[data-cy=yes-hydrate-btn]")
         page.click("[data-cy=panelSegmentation-btn]")
-        page.get_by_text(seg.SegmentSequence[0].SegmentLabel, exact=True).last.click()
-        page.mouse.move(0, 0)
-        eventually(lambda: green_pixels(page) > 1000)
-        page.wait_for_timeout(2500)
-        keep(page, f"ohif-{case.__name__.replace('_', '-')}.jpg")
         for segment, mask in zip(seg.SegmentSequence, seg_masks(seg), strict=True):
-            assert eventually(partial(shown_count, page, segment.SegmentLabel), 30) == mask.sum()
+            assert eventually(partial(shown_count, page, segment.SegmentLabel), 60) == mask.sum()
+        page.get_by_text(seg.SegmentSequence[0].SegmentLabel, exact=True).first.click()
+        leave_panel(page)
+        eventually(lambda: green_pixels(page) > 1000)
+        keep(page, f"ohif-{case.__name__.replace('_', '-')}.jpg")
 
         open_result(page, seg.StudyInstanceUID, "SR")
         for measured in job.outcome.measurements:

@@ -57,6 +57,12 @@ def test_a_configurations_routes_can_be_tried_as_a_sender(bench, tmp_path):
     assert "taken by route 1" in as_sender.stdout
 
 
+def test_the_stacks_of_one_series_are_told_apart(tmp_path):
+    save([s for echo in (11, 92) for s in slices(SeriesInstanceUID="1.2", EchoTime=echo)], tmp_path)
+    summaries = [record["summary"] for record in records(inspect(tmp_path, "--json"))]
+    assert summaries == ["axial, TE 11 ms", "axial, TE 92 ms"]
+
+
 def test_a_senders_text_cannot_steer_the_terminal(tmp_path):
     save([photograph(SeriesDescription="left\x07\x08 eye")], tmp_path)
     assert "OP left?? eye, 1 frame of 120×96" in inspect(tmp_path).stdout

@@ -93,6 +93,11 @@ def test_a_localizer_is_known_by_its_geometry(bench):
     assert [each.reason for each in decisions] == ["no route takes it: a localizer"] * 3
 
 
+def test_a_few_very_thick_slices_are_a_localizer(bench):
+    (decision,) = bench.plan(slices(Geometry(heights=(-15, 0, 15)), SliceThickness=15))
+    assert "localizer" in decision.reason
+
+
 def test_a_route_may_take_what_is_unsuited(bench):
     series = slices(DiffusionBValue=1000.0)
     assert bench.plan(series, unsuited="segment")[0].order.hold is None

@@ -17,8 +17,8 @@ EXPECTED = {
     "mr-hitachi-shoulder": [(4, "no frame of reference")],
     "enh-hyperfine": [(8, "no frame of reference")],
     "ct-ge-tilt-uneven": [(28, TAKEN)],
-    "seg-dcmqi-liver": [(3, TAKEN), (1, RESULT), (1, RESULT)],
-    "seg-dcmqi-23x38": [(3, TAKEN), (1, RESULT)],
+    "seg-dcmqi-liver": [(3, TAKEN), (3, RESULT), (7, RESULT)],
+    "seg-dcmqi-23x38": [(3, TAKEN), (3, RESULT)],
     "enh-siemens-xa10-fmri": [(6, "time series")] * 4,
     "mr-siemens-mosaic-cor": [(2, "mosaic")],
     "mr-ge-3plane-localizer": [(7, "localizer")] * 3,
@@ -29,8 +29,8 @@ EXPECTED = {
     "colour-patterns": [(1, "only modality")] * 3,
     "dx-no-geometry": [(1, "only modality")],
     "charsets": [(1, "only modality")] * 10,
-    "seg-dcmqi-labelmap": [(1, RESULT)],
-    "seg-highdicom": [(1, RESULT)] * 4,
+    "seg-dcmqi-labelmap": [(2, RESULT)],
+    "seg-highdicom": [(frames, RESULT) for frames in (1, 3, 8, 3)],
 }
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pydicom import dcmread, uid
 from scipy.spatial.transform import Rotation
 
+from segmentation.model import Model, Prediction
 from tests.imaging import scanner_files, seg_masks, seg_points
 from tests.phantoms import (
     SAGITTAL,
@@ -41,6 +42,13 @@ def geometries(draw):
         heights=random.permutation(heights[heights < 36]),
         tilt=draw(st.sampled_from([0, 0.33, -0.2])),
     )
+
+
+def read_by_dcmqi(bench, path):
+    reader, out = Path(sys.executable).with_name("segimage2itkimage"), bench.new_folder()
+    arguments = ["--inputDICOM", path, "--outputDirectory", out, "-t", "nrrd"]
+    subprocess.run([reader, *arguments], check=True, capture_output=True)
+    return [sitk.ReadImage(image) for image in sorted(out.glob("*.nrrd"))]
 
 
 def sources_of(seg):
@@ -82,14 +90,10 @@ def test_the_phantom_gives_one_patient_space_mask_however_it_is_stored(bench, ge
     ids=["oblique", "enhanced", "siemens", "philips", "odd size"],
 )
 def test_dcmqi_reads_the_same_voxels_at_the_same_places(bench, sources):
-    job, out = bench.run(sources(), bench.bundle(segments=2, spacing=3.0)), bench.new_folder()
-    reader = Path(sys.executable).with_name("segimage2itkimage")
-    arguments = ["--inputDICOM", *job.paths("seg"), "--outputDirectory", out, "-t", "nrrd"]
-    subprocess.run([reader, *arguments], check=True, capture_output=True)
+    job = bench.run(sources(), bench.bundle(segments=2, spacing=3.0))
     masks, points = seg_masks(job.read()), seg_points(job.read())
     assert masks[0].any()
-    for mask, path in zip(masks, sorted(out.glob("*.nrrd")), strict=True):
-        theirs = sitk.ReadImage(path)
+    for mask, theirs in zip(masks, read_by_dcmqi(bench, *job.paths("seg")), strict=True):
         assert np.array_equal(sitk.GetArrayFromImage(theirs) > 0, mask)
         last = theirs.TransformIndexToPhysicalPoint([size - 1 for size in theirs.GetSize()])
         np.testing.assert_allclose(
@@ -120,6 +124,13 @@ def test_a_seg_says_what_it_is_and_what_made_it(bench):
     assert other.ContributingEquipmentSequence[0].DeviceUID != model.DeviceUID
 
 
+def test_an_enhanced_ct_gives_the_mask_of_the_same_classic_slices(bench):
+    series = slices(Geometry(tilt=0.3), Modality="CT", SOPClassUID=uid.CTImageStorage)
+    whole = bench.run([enhanced(series, SOPClassUID=uid.EnhancedCTImageStorage)])
+    assert whole.read().PixelData == bench.run(series).read().PixelData
+    assert whole.errors() == []
+
+
 def test_highdicom_finds_each_frame_by_its_source(bench):
     series = slices()
     job = bench.run(series, bench.bundle(segments=2))
@@ -141,11 +152,24 @@ def test_an_empty_mask_is_a_result_that_says_none_found(bench):
 def test_overlapping_label_maps_go_in_a_seg_each_and_lose_no_voxel(bench):
     series, bundle = slices(), bench.bundle(segments=2)
     binary = seg_masks(bench.run(series, bundle).read())
-    segs = list(map(dcmread, bench.run(series, bundle, seg_type="labelmap").paths("seg")))
+    paths = bench.run(series, bundle, seg_type="labelmap").paths("seg")
+    segs, theirs = list(map(dcmread, paths)), [read_by_dcmqi(bench, path)[0] for path in paths]
+    assert np.array_equal(list(map(sitk.GetArrayFromImage, theirs)), binary)
     assert np.array_equal([seg.pixel_array for seg in segs], binary)
     assert {seg.SOPClassUID for seg in segs} == {"1.2.840.10008.5.1.4.1.1.66.7"}
     assert [seg.SegmentSequence[1].SegmentLabel for seg in segs] == ["Bright 1", "Bright 2"]
     assert len({seg.SeriesInstanceUID for seg in segs}) == 2
+
+
+def test_segments_that_do_not_overlap_share_one_label_map(bench, monkeypatch):
+    masks = np.zeros((2, 1, 96, 120), bool)
+    masks[0, :, :10], masks[1, :, 20:30] = True, True
+    monkeypatch.setattr(Model, "segment", lambda *_: Prediction(masks[:, 0], None, None))
+    job = bench.run([photograph()], bench.bundle(2, segments=2), seg_type="LABELMAP")
+    assert np.array_equal(
+        hd.seg.segread(*job.paths("seg")).pixel_array, masks[0, 0] + 2 * masks[1, 0]
+    )
+    assert job.read().SegmentsOverlap == "NO"
 
 
 @pytest.mark.parametrize(
