@@ -8,14 +8,16 @@ from typing import Annotated
 import typer
 
 from dicom_node import logs
-from dicom_node.commands import jobs
+from dicom_node.commands import jobs, peers
 from dicom_node.commands.audit import audit
 from dicom_node.commands.check import check
 from dicom_node.commands.demo import demo
+from dicom_node.commands.fetch import fetch
 from dicom_node.commands.health import health
 from dicom_node.commands.init import init
 from dicom_node.commands.inspect import inspect
 from dicom_node.commands.models import models
+from dicom_node.commands.password import password
 from dicom_node.commands.segment import segment
 from dicom_node.commands.serve import serve, worker
 from dicom_node.errors import ConfigError, NodeError
@@ -29,9 +31,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, check, serve, worker, inspect, segment, models, audit, health):
+TO_START = (demo, init, check, password, serve, worker)
+for command in (*TO_START, inspect, segment, fetch, models, audit, health):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(peers.app, name="peers")
 
 
 def _print_version(wanted: bool) -> None:

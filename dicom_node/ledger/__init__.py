@@ -12,8 +12,10 @@ from dicom_node.ledger.deliveries import Deliveries
 from dicom_node.ledger.jobs import Jobs
 from dicom_node.ledger.plans import Plans
 from dicom_node.ledger.retention import Retention
+from dicom_node.ledger.search import Search
 from dicom_node.ledger.signals import Signals
 from dicom_node.ledger.steering import Steering
+from dicom_node.ledger.tallies import Tallies
 
 
 class Ledger:
@@ -32,3 +34,5 @@ class Ledger:
         self.attempts = Attempts(db, self.jobs, self.deliveries)
         self.steering = Steering(db, self.jobs, self.deliveries, self.arrivals, self.audit)
         self.retention = Retention(db)
+        self.search = Search(db, self.jobs)
+        self.tallies = Tallies(db)

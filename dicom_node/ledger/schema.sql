@@ -101,6 +101,7 @@ CREATE TABLE events (
     detail TEXT NOT NULL
 );
 CREATE INDEX events_job ON events (job_id);
+CREATE INDEX events_held ON events (job_id) WHERE action = 'held';
 
 CREATE TABLE refusals (
     calling_ae TEXT NOT NULL,

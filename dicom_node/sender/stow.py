@@ -15,7 +15,7 @@ from pydicom import Dataset
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
-from dicom_node.config.values import with_secrets
+from dicom_node.config.values import is_loopback, with_secrets
 from dicom_node.planning.header import MALFORMED, count, items
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
 
@@ -37,6 +37,8 @@ def echo(config: Config, peer: Peer) -> None:
         response = _request(session, config, peer, "GET", params={"StudyInstanceUID": "2.25.0"})
     if not response.ok:
         raise PeerError(f"the server is there, but answers a search with {response.status_code}")
+    if response.status_code != 204 and "dicom" not in response.headers.get("Content-Type", ""):
+        raise UnreachableError("the url is not a DICOMweb root: it answers, but not in DICOM JSON")
 
 
 def _store(post: Callable[..., requests.Response], dataset: Dataset) -> str:
@@ -76,10 +78,13 @@ def _request(
     headers = {"Accept": "application/dicom+json", **(headers or {})}
     if peer.token:
         headers["Authorization"] = f"Bearer {with_secrets(peer.token).strip()}"
+        session.auth = lambda request: request  # or a .netrc file would replace the token
+    host = (peer.url and peer.url.host) or ""
     try:
         response = session.request(
             method,
             f"{str(peer.url).rstrip('/')}/studies",
+            proxies={"no_proxy": host.strip("[]")} if is_loopback(host) else None,
             params=params,
             data=data,
             headers=headers,
@@ -87,13 +92,16 @@ def _request(
             allow_redirects=False,  # results go where the admin said, and nowhere else
         )
     except requests.exceptions.SSLError:
-        raise UnreachableError("TLS: the server's certificate is not trusted") from None
+        raise UnreachableError(
+            "TLS: the server's certificate is not trusted, or it does not speak https"
+        ) from None
     except (requests.exceptions.InvalidHeader, UnicodeError):
         raise UnreachableError("the token is not one line of ASCII") from None
     except requests.RequestException:
         raise UnreachableError("unreachable: no connection, or no answer in time") from None
     if (status := response.status_code) in (401, 403):
-        raise UnreachableError(f"the server refuses our token (HTTP {status})")
+        why = "refuses our token" if peer.token else "wants a token"
+        raise UnreachableError(f"the server {why} (HTTP {status})")
     if response.is_redirect or status == 404:
         raise UnreachableError(f"the url is not a DICOMweb root (HTTP {status})")
     if status in (502, 503, 504):

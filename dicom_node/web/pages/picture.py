@@ -1,0 +1,43 @@
+"""A job's result, drawn on one of its frames."""
+
+import threading
+
+from fastapi import APIRouter, HTTPException, Response
+
+from dicom_node.planning.order import JobError, Outcome
+from dicom_node.spool.attempt import Attempt
+from dicom_node.spool.folder import spool_root
+from dicom_node.web.console import TheConsole
+from dicom_node.web.search import job_or_404
+
+router = APIRouter()
+
+_drawing = threading.Lock()  # one picture's memory and one core at most, however many ask
+
+
+@router.get("/jobs/{job_id}/picture")
+def picture(console: TheConsole, job_id: int, frame: int | None = None) -> Response:
+    """`frame` counts from 0. The X-Frame header says which one was drawn."""
+    from dicom_node.results.preview import _most_telling, _segments, preview
+
+    ledger, root = console.ledger, spool_root(console.node.data_dir)
+    job, order = job_or_404(ledger, job_id), ledger.jobs.order(job_id)
+    if order is None or job.folder is None:
+        raise HTTPException(404, "the node keeps no images for this job")
+    if frame is not None and not 0 <= frame < len(order.frames):
+        raise HTTPException(404, f"the frames of this job are 0 to {len(order.frames) - 1}")
+    outcome = ledger.jobs.outcome(job_id) or Outcome(frames=len(order.frames))
+    folder = Attempt(root / job.folder, job.attempt).results
+    try:
+        with _drawing:
+            frame = (
+                _most_telling(list(_segments(outcome, folder)), outcome.frames)
+                if frame is None
+                else frame
+            )
+            png = preview(order, outcome, root=root, folder=folder, frame=frame)
+    except JobError as error:
+        raise HTTPException(422, f"the image cannot be shown: {error}") from None
+    except FileNotFoundError:
+        raise HTTPException(404, "the files of this job are gone from the spool") from None
+    return Response(png, media_type="image/png", headers={"X-Frame": str(frame)})

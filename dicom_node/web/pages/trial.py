@@ -1,0 +1,64 @@
+"""Trying the routes on uploaded files. Only headers are read, and nothing is kept or sent."""
+
+import shutil
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+
+from dicom_node.web.console import Console, TheConsole
+from dicom_node.web.guard import check_token
+from dicom_node.web.render import page
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Limits:
+    files: int = 2000
+    megabytes: int = 256
+
+
+LIMITS = Limits()
+
+_uploading = threading.Lock()  # one upload's memory and disk at most
+
+
+@router.post("/routes/try", max_body_size=LIMITS.megabytes << 20)
+async def try_routes(request: Request, console: TheConsole) -> Response:
+    # The files are held twice for a moment, and must not eat the room that receiving needs.
+    needed = console.config().limits.free_disk_mb + 2 * LIMITS.megabytes
+    if shutil.disk_usage(console.node.data_dir).free >> 20 < needed:
+        raise HTTPException(507, "the disk is too low for an upload: use `dicom-node inspect`")
+    if not _uploading.acquire(blocking=False):
+        raise HTTPException(429, "another upload is under way: try again in a moment")
+    try:
+        async with request.form(max_files=LIMITS.files, max_fields=10) as form:
+            await check_token(request)
+            return await run_in_threadpool(_decide, request, console, form)
+    finally:
+        _uploading.release()
+
+
+def _decide(request: Request, console: Console, form: FormData) -> Response:
+    from dicom_node.planning.header import text  # these are large, and often never needed
+    from dicom_node.planning.instance import UnreadableError, read_instance
+    from dicom_node.planning.plan import plan
+
+    config, instances, unread = console.config(), [], []
+    titles = {key: str(form.get(key, "")).strip() for key in ("calling_ae", "called_ae")}
+    uploads = [f for f in form.getlist("files") if isinstance(f, UploadFile) and f.filename]
+    with tempfile.TemporaryDirectory() as folder:
+        for number, upload in enumerate(uploads):
+            with (path := Path(folder, str(number))).open("wb") as file:
+                shutil.copyfileobj(upload.file, file)
+            try:
+                instances.append(read_instance(path, **titles))
+            except UnreadableError as error:
+                unread.append((upload.filename, str(error)))
+        decisions = plan(instances, config.routes, config.bundles)
+    return page(request, "trial.html", decisions=decisions, unread=unread, text=text)

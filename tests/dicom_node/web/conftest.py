@@ -1,0 +1,22 @@
+import pytest
+
+from tests.consoles import Visitor, console_in
+
+
+@pytest.fixture
+def console(tmp_path):
+    with console_in(tmp_path) as console:
+        yield console
+
+
+@pytest.fixture
+def stranger(console):
+    with Visitor(console.url) as visitor:
+        yield visitor
+
+
+@pytest.fixture
+def admin(console):
+    with Visitor(console.url) as visitor:
+        assert visitor.log_in().ok
+        yield visitor

@@ -1,0 +1,123 @@
+"""Finding a job, reading what happened to it, and steering it."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+
+from dicom_node.ledger.plans import Subject
+from tests.consoles import words
+from tests.ledgers import planned
+
+MARKUP = '<img src=x>"&'
+
+
+def add_job(ledger, series, **subject):
+    ledger.arrive(series)
+    (batch,) = ledger.arrivals.unplanned()
+    job = replace(planned(series, {"1": "images/1"}, "A", ["pacs"]), subject=Subject(**subject))
+    ledger.plans.apply(batch, [job])
+
+
+def found(admin, **query):
+    ids = [job["id"] for job in admin.get("/api/jobs", params=query).json()]
+    page = admin.get("/jobs", params=query).text
+    assert [n for n in range(9, 0, -1) if f">Job {n}<" in page] == ids
+    return ids
+
+
+def test_search_by_accession_patient_state_and_date(console, admin):
+    ledger, now = console.ledger, console.ledger.clock.time
+    for day, patient, accession in ((1, "P-100", "A7"), (2, "P-101", "50%"), (3, "a7-x", "")):
+        ledger.clock.time = datetime(2024, 5, day, 23, 59).timestamp()
+        add_job(ledger, str(day), patient_id=patient, accession=accession)
+    ledger.clock.time = now
+    ledger.steering.discard(2, "test")
+    assert found(admin, q="", state="", since="", until="") == [3, 2, 1]
+    assert found(admin, q=" p-10 ") == [2, 1]
+    assert found(admin, q="A7") == [3, 1]
+    assert found(admin, q="50%") == found(admin, state="discarded") == [2]
+    assert found(admin, q="%") == found(admin, q="' OR 1 --") == []
+    assert found(admin, since="2024-05-02") == [3, 2]
+    assert found(admin, since="2024-05-02", until="2024-05-02") == [2]
+    assert found(admin, q="P", state="queued", until="2024-05-02") == [1]
+
+
+def test_pages_of_a_search_hold_each_job_once(console, admin):
+    for series in "12345":
+        add_job(console.ledger, series, patient_id="B" if series == "3" else "A&B")
+    pages, link = [], "/api/jobs?limit=2&q=A%26"
+    while link:
+        response = admin.get(link)
+        pages.append([job["id"] for job in response.json()])
+        link = response.links.get("next", {}).get("url")
+    assert pages == [[5, 4], [2, 1]]
+
+
+@pytest.mark.parametrize(
+    "query", ["state=lost", "since=May", "until=9999-12-31", f"before={10**30}", "limit=0", "x=1"]
+)
+def test_a_bad_search_names_its_key(admin, query):
+    response = admin.get(f"/api/jobs?{query}")
+    assert response.status_code == admin.get(f"/jobs?{query}").status_code == 400
+    assert response.json()["error"].startswith(query.partition("=")[0])
+
+
+@pytest.mark.parametrize("path", ["/jobs/7", f"/jobs/{10**30}", "/jobs/7/picture", "/api/jobs/7"])
+def test_a_job_that_is_not_there(admin, path):
+    response = admin.get(path)
+    assert response.status_code == 404 and "here is no job" in response.text
+
+
+def test_a_study_with_no_job_is_shown_as_arriving_or_refused(console, admin):
+    assert "No jobs yet" in admin.read("/")
+    for sop in "122":
+        console.ledger.arrive("1.2.3", sop)
+    console.ledger.audit.refuse(calling_ae="CT9", called_ae="X", host="127.0.0.1", reason="unknown")
+    page = admin.read("/jobs", q="A7")
+    assert "2 images from PACS" in page and "CT9 at 127.0.0.1 was refused" in page
+
+
+def test_a_senders_text_stays_text(console, admin):
+    add_job(console.ledger, MARKUP, **dict.fromkeys(vars(Subject()), MARKUP))
+    console.ledger.arrive(MARKUP)
+    console.ledger.audit.refuse(calling_ae=MARKUP, called_ae=MARKUP, host="::1", reason=MARKUP)
+    for path in ("/jobs", "/jobs/1", "/peers", "/activity"):
+        response = admin.get(path)
+        assert MARKUP in words(response) and "<img src=x" not in response.text
+    for response in (
+        admin.get("/jobs", params={"q": MARKUP}),
+        admin.get("/peers/new", params={"ae_title": MARKUP}),
+    ):
+        assert 'value="&lt;img src=x&gt;&#34;&amp;"' in response.text
+
+
+def test_release_retry_and_discard_are_offered_when_they_apply_and_audited(console, admin):
+    ledger = console.ledger
+    ledger.segment(ledger.queued(hold="a slice is missing"))
+    page = admin.read("/jobs/1")
+    assert "A slice is missing." in page and "Release Discard" in page
+    assert "only a held job" not in words(admin.submit("/jobs/1/release"))
+    assert "only a held job" in words(admin.submit("/jobs/1/release"))
+    ledger.deliver()
+    assert "will be sent again" in words(admin.submit("/jobs/1/retry"))
+    assert "is discarded" in words(admin.submit("/jobs/1/discard"))
+    timeline = admin.get("/api/jobs/1").json()["timeline"]
+    mine = [event["action"] for event in timeline if event["actor"] == "console:127.0.0.1"]
+    assert mine == ["released", "retried", "discarded"]
+
+
+def test_a_held_job_with_no_result_offers_no_release(console, admin):
+    console.ledger.segment(console.ledger.queued(hold="it mixes patients", releasable=False))
+    page = admin.read("/jobs/1")
+    assert "none to release" in page and "Release" not in page
+
+
+def test_a_picture_whose_files_are_gone_says_so(console, admin):
+    console.ledger.segment(console.ledger.queued())
+    assert "gone from the spool" in words(admin.get("/jobs/1/picture"))
+    assert "0 to 0" in words(admin.get("/jobs/1/picture?frame=1"))
+    console.ledger.deliver()
+    console.ledger.retention.expire(days=0)
+    assert "retention has deleted the images" in admin.read("/jobs/1")
+    assert admin.get("/jobs/1/picture").status_code == 404

@@ -1,0 +1,67 @@
+"""What is open to monitors, and how drift shows."""
+
+from dataclasses import replace
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from dicom_node.ledger.plans import Subject
+from dicom_node.ledger.signals import Signal
+from dicom_node.web.pages.models import _markdown
+from tests.ledgers import outcome_of, planned
+
+
+def metrics(visitor):
+    families = text_string_to_metric_families(visitor.get("/metrics").text)
+    return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+
+def test_health_fails_when_work_is_stuck_and_nothing_open_names_a_patient(console, stranger):
+    ledger = console.ledger
+    assert stranger.get("/healthz").json()["problems"] == ["the node is not running"]
+    ledger.queued(patient="SECRET")
+    ledger.signals.send(Signal.HEARTBEAT)
+    assert stranger.get("/healthz").json() == {"ok": True, "problems": []}
+    ledger.clock.time += 100
+    ledger.signals.send(Signal.HEARTBEAT)
+    health, found = stranger.get("/healthz"), metrics(stranger)
+    assert health.status_code == 503 and "no worker" in health.text
+    assert found["dicom_node_jobs", "queued"] == found["dicom_node_objects_received_total",] == 1
+    assert (found["dicom_node_healthy",], found["dicom_node_queue_stalled_seconds",]) == (0, 100)
+    assert "SECRET" not in health.text + stranger.get("/metrics").text
+
+
+def test_the_share_held_is_by_scanner_and_week_and_outlasts_a_release(console, admin):
+    ledger = console.ledger
+
+    def run(scanner, hold=None):
+        ledger.arrive(series := str(ledger.tallies.images()))
+        job = planned(series, {"1": "images/1"}, "A", ["pacs"], hold=hold)
+        job = replace(job, model="retinal-vessels", subject=Subject(series, scanner=scanner))
+        ledger.plans.apply(ledger.arrivals.unplanned()[0], [job])
+        *_, job = ledger.jobs.each()
+        ledger.attempts.start(job, "worker")
+        outcome = outcome_of(ledger.jobs.order(job.id))
+        ledger.attempts.finish(job, outcome.model_copy(update={"doubtful": hold == "doubt"}))
+        return job.id
+
+    assert "It has run no job" in admin.read("/models")
+    now = ledger.clock.time
+    for weeks_ago in (20, 2):
+        ledger.clock.time = now - weeks_ago * 7 * 86400
+        run("Camera A")
+    ledger.clock.time = now
+    ledger.steering.release(run("Camera A", "doubt"), "test")
+    for scanner, hold in (("A", "doubt"), ("A", "review"), ("A", None), ("<b>", None)):
+        run(f"Camera {scanner}", hold)
+    page = admin.read("/models")
+    assert f"Camera A 5 jobs {'– ' * 9}0% of 1 – 75% of 4 Camera <b> 1 job" in page
+    assert "3 of 4 held, 2 of them doubted" in admin.get("/models").text
+    assert metrics(admin)["dicom_node_jobs_doubted_total",] == 2
+
+
+def test_a_model_shows_its_scores_and_a_card_brings_no_markup_or_remote_asset(console, admin):
+    scores = console.config().bundles["retinal-vessels"].manifest.scores
+    assert all(f"{name} {dice:.1f}" in admin.read("/models") for name, dice in scores.items())
+    card = _markdown.render("# Card\n<script>x</script> ![a](/a.png) [b](/b)\n\n|c|\n|-|\n|d|")
+    assert "<h1>Card" in card and "<td>d" in card
+    assert not any(tag in card for tag in ("<script", "<img", "<a"))

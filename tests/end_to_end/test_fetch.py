@@ -1,0 +1,46 @@
+"""Backfill from a real Orthanc."""
+
+import json
+
+from tests.nodes import Node, route
+from tests.peers import LOOPBACK, Orthanc, free_port
+from tests.phantoms import photograph
+
+
+def study(number, patient):
+    return photograph(
+        StudyInstanceUID=f"2.25.{number}",
+        AccessionNumber=f"ACC{number}",
+        PatientID=patient,
+        StudyDate=f"2024010{number}",
+    )
+
+
+def test_studies_are_fetched_by_accession_patient_or_date(tmp_path):
+    def fetch(*options, status=0):
+        done = node.cli("fetch", "pacs", "--json", *options)
+        assert done.returncode == status, done.stderr
+        assert "SECRET" not in done.stdout + done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()] or done.stderr
+
+    def found(*options):
+        return [int(each["study_uid"][-1]) for each in fetch(*options)]
+
+    with Orthanc(tmp_path / "orthanc") as orthanc:
+        orthanc.upload([study(1, "SECRET-A"), study(2, "SECRET-B"), study(3, "SECRET-B")])
+        node = Node(tmp_path, pacs_port=orthanc.port, routes=[route("flat", "OP")])
+        assert "it must know ADAPTSEG" in fetch("--accession", "ACC1", status=1)
+        orthanc.call("PUT", "/modalities/node", json=["ADAPTSEG", LOOPBACK, free_port()])
+        assert found("--since", "2024-01-01", "--until", "20240102", "--dry-run") == [2, 1]
+        assert "over 2 studies match" in fetch("--since", "2024-01-01", "--limit", 2, status=1)
+        assert "no such study" in fetch("--accession", "ACC9")
+        assert "not running" in fetch("--accession", "ACC1", status=1)
+        with node:
+            (lost,) = fetch("--accession", "ACC1", status=1)  # Orthanc has a wrong port for us
+            assert lost["state"] == "failed" and "ADAPTSEG" in lost["reason"]
+            orthanc.call("PUT", "/modalities/node", json=["ADAPTSEG", LOOPBACK, node.port])
+            assert found("--accession", "ACC1") + found("--patient", "SECRET-B") == [1, 3, 2]
+            node.send([study(4, "LIVE")])
+            jobs = node.reaches(*["delivered"] * 4)
+        assert {job.accession for job in jobs if not job.backfill} == {"ACC4"}
+        assert len(orthanc.find("SEG")) == 4
