@@ -96,8 +96,7 @@ def _prescribed_slices(frame: Frame) -> float:
     if philips := header.private_number(source, 0x2001, "Philips Imaging DD 001", 0x18):
         return 0 if "PROJECTION IMAGE" in frame.type else philips
     tag = header.private_tag(source, 0x0029, "SIEMENS CSA HEADER", 0x20)
-    protocol = header.value(source, tag) if tag else None
-    settings = dict(SIEMENS_SETTING.findall(protocol)) if isinstance(protocol, bytes) else {}
+    settings = dict(SIEMENS_SETTING.findall(header.binary(source, tag))) if tag else {}
     is_slab = settings.get(b"sKSpace.ucDimension") == b"4"
     return int(settings.get(b"sKSpace.lImagesPerSlab" if is_slab else b"sSliceArray.lSize", 0))
 

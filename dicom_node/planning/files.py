@@ -20,6 +20,7 @@ from pydicom.uid import (
     ImplicitVRLittleEndian,
 )
 
+from dicom_node.planning.effort import Effort, TooIntricateError
 from dicom_node.planning.header import MALFORMED, text
 from dicom_node.planning.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
 
@@ -47,7 +48,9 @@ def read_header(path: Path) -> tuple[Dataset, int | None]:
     with _opened(path, pixel_bytes=0) as (stream, meta, oversized):
         implicit = meta.TransferSyntaxUID == ImplicitVRLittleEndian
         little_endian = meta.TransferSyntaxUID != ExplicitVRBigEndian
-        header = read_dataset(stream, implicit, little_endian, stop_when=at_pixels)
+        header = read_dataset(
+            Effort().metered(stream), implicit, little_endian, stop_when=at_pixels
+        )
         if oversized and not pixel_lengths:
             raise UnreadableError("the header is, or inflates to, more than the node will read")
         header.file_meta = meta
@@ -86,6 +89,8 @@ def _opened(path: Path, *, pixel_bytes: int) -> Iterator[tuple[BinaryIO, FileMet
                     file.seek(stream.tell())
                     stream, oversized = _inflate(file, header_bytes + pixel_bytes)
                 yield stream, meta, oversized
+    except TooIntricateError as error:
+        raise UnreadableError("the header has more elements than the node will read") from error
     except (*MALFORMED, zlib.error) as error:
         cause = getattr(error, "strerror", None) or "it is malformed or cut short"
         raise UnreadableError(f"the file cannot be read: {cause}") from error
@@ -101,7 +106,9 @@ def _start(opening: bytes) -> int:
 
 
 def _read_meta(stream: BinaryIO) -> FileMetaDataset:
-    elements = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
+    elements = read_dataset(
+        Effort().metered(stream), False, True, stop_when=lambda tag, *_: tag >> 16 != 2
+    )
     meta = FileMetaDataset(elements)
     meta.TransferSyntaxUID = UID(text(meta, "TransferSyntaxUID") or ImplicitVRLittleEndian)
     return meta

@@ -6,6 +6,7 @@ from functools import cached_property
 from pydicom import Dataset
 
 from dicom_node.planning import header
+from dicom_node.planning.effort import Effort
 from dicom_node.planning.header import Attribute
 from dicom_node.planning.instance import Instance
 from dicom_node.planning.plane import Plane
@@ -33,15 +34,17 @@ GE_COMPONENTS: dict[float | None, str] = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`index` counts from 0. `groups` maps a tag to the functional group that holds it."""
+    """`index` counts from 0. `own` and `shared` map a tag to the functional group holding it."""
 
     instance: Instance
     index: int = 0
-    groups: dict[int, Dataset] = field(default_factory=dict)
+    own: dict[int, Dataset] = field(default_factory=dict)
+    shared: dict[int, Dataset] = field(default_factory=dict)
 
     def holder(self, attribute: Attribute) -> Dataset:
         """The data set whose value of this attribute applies to the frame."""
-        return self.groups.get(int(header.tag_of(attribute)), self.instance.header)
+        tag = int(header.tag_of(attribute))
+        return self.own.get(tag, self.shared.get(tag, self.instance.header))
 
     def texts(self, attribute: Attribute) -> list[str]:
         return header.texts(self.holder(attribute), attribute)
@@ -107,22 +110,23 @@ class Frame:
 
 def frames_of(instance: Instance) -> list[Frame]:
     """The frames of an object; only the first where it claims more than the limits allow."""
-    shared = header.items(instance.header, "SharedFunctionalGroupsSequence")
-    common = _holders(shared[0]) if shared else {}
+    effort = Effort()
+    shared = header.items(instance.header, "SharedFunctionalGroupsSequence", effort)
+    common = _holders(shared[0], effort) if shared else {}
     if instance.excess:
-        return [Frame(instance, 0, common)]
-    own = header.items(instance.header, "PerFrameFunctionalGroupsSequence")
+        return [Frame(instance, shared=common)]
+    own = header.items(instance.header, "PerFrameFunctionalGroupsSequence", effort)
     return [
-        Frame(instance, index, common | _holders(own[index]) if index < len(own) else common)
+        Frame(instance, index, _holders(own[index], effort) if index < len(own) else {}, common)
         for index in range(instance.frame_count)
     ]
 
 
-def _holders(groups: Dataset) -> dict[int, Dataset]:
+def _holders(groups: Dataset, effort: Effort) -> dict[int, Dataset]:
     holders = {}
-    for group_tag in list(groups.keys()):
+    for group_tag in groups.keys():  # noqa: SIM118 - iterating a data set parses its values
         if not group_tag.is_private and group_tag not in REFERENCES:
             holders[int(group_tag)] = groups
-            for group in header.items(groups, group_tag)[:1]:
+            for group in header.items(groups, group_tag, effort)[:1]:
                 holders.update(dict.fromkeys(map(int, group.keys()), group))
     return holders

@@ -3,12 +3,18 @@
 import math
 import struct
 from functools import lru_cache
+from io import BytesIO
 
 from pydicom import Dataset, config
+from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_sequence
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag, Tag
+
+from dicom_node.planning.effort import Effort
+from dicom_node.planning.limits import MAX_TEXT_BYTES, MAX_VALUES
 
 # pydicom's complaints about invalid values quote them, which would put patient data in the logs.
 config.settings.reading_validation_mode = config.IGNORE
@@ -30,6 +36,8 @@ MALFORMED = (
     struct.error,
 )
 
+ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00")
+
 Attribute = str | int
 
 
@@ -38,18 +46,30 @@ def tag_of(attribute: Attribute) -> BaseTag:
     return Tag(attribute)
 
 
-def value(header: Dataset, attribute: Attribute) -> object:
-    """The value under a keyword or tag; None where it is absent or cannot be parsed."""
-    tag = tag_of(attribute)
+def binary(header: Dataset, attribute: Attribute) -> bytes:
+    """An attribute's bytes, uninterpreted."""
+    element = header.get_item(tag_of(attribute), keep_deferred=True)
+    return element.value if element is not None and isinstance(element.value, bytes) else b""
+
+
+def _value(header: Dataset, attribute: Attribute) -> object:
+    """None where it is absent, cannot be parsed, or is far too long to be what is asked for."""
+    element = header.get_item(tag_of(attribute), keep_deferred=True)
+    if element is None or element.VR == "SQ":
+        return None
+    if not isinstance(element, RawDataElement):
+        return element.value
+    if element.length > MAX_TEXT_BYTES or (element.value or b"").count(b"\\") >= MAX_VALUES:
+        return None
     try:
-        return header[tag].value if tag in header else None
+        return header[element.tag].value
     except MALFORMED:
         return None
 
 
 def texts(header: Dataset, attribute: Attribute) -> list[str]:
     """Each of an attribute's values, without padding."""
-    found = value(header, attribute)
+    found = _value(header, attribute)
     if found is None or found == "" or isinstance(found, Sequence):
         return []
     if isinstance(found, bytes):
@@ -80,9 +100,21 @@ def count(header: Dataset, attribute: Attribute) -> int:
     return int(number(header, attribute) or 0)
 
 
-def items(header: Dataset, attribute: Attribute) -> Sequence | tuple[()]:
-    found = value(header, attribute)
-    return found if isinstance(found, Sequence) else ()
+def items(
+    header: Dataset, attribute: Attribute, effort: Effort | None = None
+) -> Sequence | tuple[()]:
+    """A sequence's items; none if it is not one, is malformed, or takes too much effort."""
+    element = header.get_item(tag_of(attribute), keep_deferred=True)
+    if not isinstance(element, RawDataElement):
+        return element.value if element is not None and element.VR == "SQ" else ()
+    if not element.value or not element.value.startswith(ITEM_TAGS):
+        return ()
+    stream = (effort or Effort()).metered(BytesIO(element.value))
+    syntax = element.is_implicit_VR, element.is_little_endian
+    try:
+        return read_sequence(stream, *syntax, len(element.value), header.original_character_set)
+    except MALFORMED:
+        return ()
 
 
 def private_tag(header: Dataset, group: int, creator: str, element: int) -> int | None:

@@ -76,7 +76,7 @@ def is_mosaic(frame: Frame) -> bool:
 
 
 def _is_localizer(stack: Stack) -> bool:
-    """Whether it says so, or is a few slices that are very thick or cross others in their series."""
+    """Whether it says so, or is a few slices that are very thick or that cross others."""
     frame, slices, planes = stack.first, len(stack.frames), stack.series.planes
     if LOCALIZER_TYPES.intersection(frame.type) or LOCALIZER_NAME.search(frame.description):
         return True

@@ -16,6 +16,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 SAME_VALUE = 1e-3  # of a direction cosine, and of a pixel spacing in mm
 SAME_POSITION = 0.05  # of a pixel
+MOST_PHOTOGRAPHS = 16  # in one object; more are a film
 RECENT_LAYOUTS = 64
 # These may vary a little along one volume, so they split only frames that share positions.
 CONTRASTS: tuple[Callable[[Frame], Hashable], ...] = (
@@ -51,7 +52,7 @@ def stacks_of(images: Sequence[Instance]) -> Iterator[Stack]:
 
 def _pictures(series: Series, name: str) -> Iterator[Stack]:
     image = series.frames[0].instance
-    if image.frame_count > 1 and image.modality != "OP" and not image.excess:
+    if len(series.frames) > (MOST_PHOTOGRAPHS if image.modality == "OP" else 1):
         yield Stack(series.frames, (name,), series, flaw="a cine loop, or frames with no geometry")
     else:
         yield from (Stack((frame,), (name, frame.index), series) for frame in series.frames)

@@ -56,6 +56,11 @@ def preview(
     return png.getvalue()
 
 
+def telling_frame(outcome: Outcome, *, folder: Path) -> int:
+    """The frame that `preview` shows unless it is asked for another."""
+    return _most_telling(list(_segments(outcome, folder)), outcome.frames)
+
+
 def _segments(outcome: Outcome, folder: Path) -> Iterator[StoredSegment]:
     files = [file for file in outcome.files if file.kind == "seg"]
     for seg in (dcmread(folder / file.name) for file in files if file.form == files[0].form):

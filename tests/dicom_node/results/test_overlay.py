@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from dicom_node.results.preview import preview
+from dicom_node.results.preview import preview, telling_frame
 from tests.imaging import seg_masks
 from tests.phantoms import SAGITTAL, Geometry, photograph, slices
 
@@ -45,6 +45,7 @@ def test_a_volumes_overlays_are_its_key_slices_with_square_pixels(bench):
 @pytest.mark.parametrize("seg_type", ["BINARY", "LABELMAP"])
 def test_a_preview_shows_the_frame_asked_for_or_the_most_telling(bench, seg_type):
     job = bench.run(slices(Geometry(shape=(39, 39))), bench.bundle(segments=2), seg_type=seg_type)
+    assert telling_frame(job.outcome, folder=job.folder) == 14
     assert np.array_equal(previewed(job), previewed(job, frame=14))
     assert green(previewed(job)[:768]).any()
     assert not green(previewed(job, frame=0)[:768]).any()
