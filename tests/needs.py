@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -21,5 +22,8 @@ def shared_data(relative):
 
 
 def program(name):
-    search = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    """This environment's own come last, as pynetdicom installs scripts under DCMTK's names."""
+    own = sysconfig.get_path("scripts")
+    others = [folder for folder in os.get_exec_path() if Path(folder) != Path(own)]
+    search = os.pathsep.join([*others, "/usr/sbin", own])
     return shutil.which(name, path=search) or missing(f"needs the program {name}")

@@ -1,6 +1,7 @@
 """A real `dicom-node serve`, and its commands."""
 
 import json
+import os
 import subprocess
 import sys
 from functools import cached_property
@@ -51,6 +52,8 @@ class Node(Server):
         self.pacs_port = pacs_port or free_port()
         if not (folder / "flat").exists():
             threshold_bundle(folder / "flat", dimensions=2, modalities=["OP"])
+            manifest = folder / "flat" / "manifest.json"
+            manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"name": "flat"}))
             threshold_bundle(folder / "solid", dimensions=3)
         self.settings = {
             "node": {"port": self.port, "data_dir": "var", "quiet_seconds": 1},
@@ -72,7 +75,7 @@ class Node(Server):
         assert send(datasets, self.port, **titles) == [0] * len(datasets), self.log
 
     def cli(self, *arguments):
-        return cli(*arguments, "--config", self.config)
+        return cli(*arguments, "--config", self.config, env=os.environ | self.environment)
 
     def listed_jobs(self):
         return [json.loads(line) for line in self.cli("jobs", "--json").stdout.splitlines()]
@@ -103,3 +106,9 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def memory(pid, field):
+    """A field of the process's status, such as VmRSS, in bytes."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))

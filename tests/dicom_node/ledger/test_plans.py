@@ -1,0 +1,64 @@
+def test_a_late_slice_supersedes_the_result_that_was_sent(desk):
+    first = desk.segment(desk.queued())
+    desk.deliver()
+    desk.arrive(sop="2")
+    second = desk.plan()
+    sent = desk.jobs.outcome(first.id).files[0].sop_instance_uid
+    assert desk.jobs.order(second.id).supersedes == (sent,)
+    assert desk.states() == ["delivered", "queued"]
+
+
+def test_a_result_that_never_left_is_replaced_without_a_word_to_the_peer(desk):
+    desk.segment(desk.queued())
+    desk.arrive(sop="2")
+    assert desk.deliveries.due("pacs") == []
+    assert desk.jobs.order(desk.plan().id).supersedes == ()
+    assert desk.states() == ["superseded", "queued"]
+
+
+def test_a_corrected_patient_gets_a_result_that_does_not_mention_the_other(desk):
+    desk.segment(desk.queued())
+    desk.deliver()
+    assert desk.jobs.order(desk.queued(patient="B").id).supersedes == ()
+
+
+def test_news_between_listing_and_sending_stops_a_delivery(desk):
+    desk.segment(desk.queued())
+    (delivery,) = desk.deliveries.due("pacs")
+    desk.arrive(sop="2")
+    assert not desk.deliveries.offer(delivery)
+
+
+def test_the_same_images_again_are_one_job_and_go_only_to_a_new_peer(desk):
+    desk.segment(desk.queued())
+    desk.deliver()
+    assert desk.queued().state == "delivered"
+    assert desk.queued(peers=["other"]).state == "sending"
+    assert [len(desk.deliveries.due(peer)) for peer in ("pacs", "other")] == [0, 1]
+
+
+def test_a_failed_job_runs_again_on_a_new_copy_of_its_image(desk):
+    job = desk.queued()
+    desk.attempts.start(job, "worker")
+    desk.attempts.fail(job, "broken")
+    again = desk.queued()
+    assert (again.id, again.state, again.attempt) == (job.id, "queued", 2)
+    assert str(desk.jobs.order(job.id).frames[0].path) == "images/1"
+
+
+def test_a_plan_of_a_batch_that_has_grown_meanwhile_is_dropped(desk):
+    desk.arrive()
+    (batch,) = desk.arrivals.unplanned()
+    desk.arrive(sop="2")
+    desk.plans.apply(batch, [])
+    assert len(desk.arrivals.unplanned()) == 1
+
+
+def test_backfill_waits_for_live_work_and_goes_one_at_a_time(desk):
+    with desk.arrivals.backfilling("old"):
+        desk.arrive("1", study="old")
+        desk.arrive("2", study="old")
+    old, _, live = desk.plan("1"), desk.plan("2"), desk.queued("3")
+    assert desk.attempts.next_up() == [live]
+    desk.segment(live)
+    assert desk.attempts.next_up() == [old]

@@ -1,0 +1,32 @@
+import pytest
+
+from dicom_node.errors import NodeError
+
+
+def test_only_the_files_of_finished_jobs_go_and_only_when_their_time_is_up(desk):
+    done = desk.segment(desk.queued("delivered"))
+    desk.deliver()
+    desk.segment(desk.queued("held", hold="a gap"))
+    desk.segment(desk.queued("undelivered"))
+    desk.attempts.start(broken := desk.queued("failed"), "worker")
+    desk.attempts.fail(broken, "broken")
+    desk.queued("queued")
+    desk.arrive("unplanned")
+
+    desk.clock.time += 3 * 86400 - 1
+    assert desk.retention.expire(days=3) == 0
+    desk.clock.time += 1e8
+    assert desk.retention.expire(days=3) == 1
+    assert sorted(desk.retention.trash()) == ["images/0", done.folder]
+    assert desk.jobs.get(done.id).state == "delivered"
+
+
+def test_a_result_can_be_made_again_after_retention_once_its_images_are_back(desk):
+    job = desk.segment(desk.queued())
+    desk.deliver()
+    desk.retention.expire(days=0)
+    with pytest.raises(NodeError, match="send them again"):
+        desk.steering.retry(job.id, "admin")
+    assert desk.queued().id == job.id
+    desk.steering.retry(job.id, "admin")
+    assert desk.jobs.order(desk.plan().id).supersedes

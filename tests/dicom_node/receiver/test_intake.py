@@ -1,0 +1,108 @@
+import os
+
+import numpy as np
+import pytest
+from pydicom import dcmread, uid
+from pynetdicom import AE
+from pynetdicom.dsutils import encode
+
+from dicom_node.demo.pacs import send
+from dicom_node.ledger import Ledger
+from dicom_node.receiver.intake import Intake
+from tests.imaging import scanner_files
+from tests.peers import LOOPBACK, eventually
+from tests.phantoms import photograph, slices
+from tests.wire import Wire
+
+
+@pytest.mark.parametrize("folder", ["syntaxes-ct", "syntaxes-mr-mosaic", "colour-patterns"])
+def test_each_transfer_syntax_is_stored_as_it_came(scp, folder):
+    for path in scanner_files(folder):
+        before, sent = set(scp.stored()), dcmread(path)
+        assert send([sent], scp.port) == [0], path.name
+        (new,) = set(scp.stored()) - before
+        assert dcmread(new).file_meta.TransferSyntaxUID == sent.file_meta.TransferSyntaxUID
+        assert dcmread(new).PixelData == sent.PixelData
+
+
+def test_any_storage_class_is_taken_but_no_other_service(scp):
+    ae = AE("PACS")
+    stored = [uid.CTImageStorage, uid.BasicTextSRStorage, "1.3.12.2.1107.5.9.1"]
+    for sop_class in (*stored, "1.2.840.10008.1.20.1", "1.2.840.10008.5.1.4.1.2.2.1"):
+        ae.add_requested_context(sop_class)
+    ae.add_requested_context(uid.VideoEndoscopicImageStorage, uid.MPEG2MPML)
+    association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
+    assert [context.abstract_syntax for context in association.accepted_contexts] == stored
+    association.release()
+
+
+def test_the_file_and_its_folder_are_synced_before_the_ledger_hears_of_it(scp, monkeypatch):
+    synced, fsync = [], os.fsync
+
+    def spy(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, len(scp.stored())))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", spy)
+    assert send([photograph()], scp.port) == [0]
+    (file,) = scp.stored()
+    assert synced == [(file.stat().st_ino, 0), (file.parent.stat().st_ino, 0)]
+
+
+def test_a_senders_uid_never_becomes_a_path(scp, tmp_path):
+    wire, hostile = Wire(scp.port), "../../../x"
+    wire.associate()
+    wire.begin_store(hostile)
+    image = photograph(SOPInstanceUID=hostile, SeriesInstanceUID=hostile)
+    wire.data(encode(image, False, True), last=True)
+    assert wire.status() == 0
+    assert [file.parent for file in scp.stored()] == [tmp_path / "spool" / "images"]
+
+
+def test_a_low_disk_is_out_of_resources_and_the_retry_succeeds(scp):
+    images = [photograph(np.zeros((900, 900, 3), np.uint8)), photograph()]
+    scp.configure(limits={"free_disk_mb": 10**9})
+    assert send(images, scp.port) == [0xA700, 0xA700]
+    assert scp.files() == [] and "disk is free" in scp.refusal().reason
+    scp.configure(limits={"free_disk_mb": 1})
+    assert send(images, scp.port) == [0, 0]
+
+
+def test_an_object_that_breaks_off_leaves_nothing(scp):
+    wire = Wire(scp.port)
+    wire.associate()
+    wire.begin_store()
+    wire.data(bytes(5000))
+    eventually(scp.files)
+    wire.socket.close()
+    eventually(lambda: not scp.files(), 20)
+    assert scp.stored() == []
+
+
+def test_a_lost_ledger_learns_of_the_images_in_the_spool(scp, tmp_path):
+    assert set(send([*slices(), photograph()], scp.port)) == {0}
+    fresh = Ledger(tmp_path / "fresh")
+    Intake(scp.spool, fresh).adopt_strays()
+    assert fresh.arrivals.paths() == scp.ledger.arrivals.paths()
+    batches = fresh.arrivals.unplanned()
+    assert sorted(batch.at_once for batch in batches) == [False, True]
+    assert {(a.calling_ae, a.called_ae) for a in fresh.arrivals.of(1)} == {("PACS", "ADAPTSEG")}
+
+
+def test_a_series_counts_as_being_sent_until_its_association_ends_or_moves_on(scp):
+    ae = AE("PACS")
+    ae.add_requested_context(uid.MRImageStorage, uid.ImplicitVRLittleEndian)
+    first, second = slices()[0], slices()[0]
+    association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
+
+    def sending():
+        return {key.split()[1] for key in scp.sessions.still_sending(stall_seconds=60)}
+
+    association.send_c_store(first)
+    association.send_c_store(second)
+    assert sending() == {first.SeriesInstanceUID, second.SeriesInstanceUID}
+    scp.configure(node={"quiet_seconds": 0})
+    association.send_c_store(second)
+    assert sending() == {second.SeriesInstanceUID}
+    association.release()
+    eventually(lambda: not sending(), 20)

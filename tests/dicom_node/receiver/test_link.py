@@ -1,0 +1,36 @@
+import random
+from contextlib import suppress
+
+from dicom_node.demo.pacs import send
+from tests.phantoms import photograph
+from tests.wire import Wire, pdu
+
+
+def test_what_is_not_dicom_is_dropped_and_explained(scp):
+    wire = Wire(scp.port)
+    wire.socket.sendall(b"GET / HTTP/1.0\r\n\r\n")
+    assert wire.is_dropped() and "not DICOM" in scp.refusal().reason
+
+
+def test_a_health_check_that_only_connects_is_no_refusal(scp):
+    Wire(scp.port).socket.close()
+    assert send([photograph()], scp.port) == [0]
+    assert scp.ledger.audit.refusals() == []
+
+
+def test_garbled_pdus_never_raise_or_stop_the_receiver(scp, caplog):
+    chance = random.Random(0)
+    for number in range(120):
+        wire = Wire(scp.port)
+        body = chance.randbytes(chance.choice([0, 3, 9, 70, 200]))
+        if number % 3:
+            wire.associate()
+            prefix = (len(body) + 2).to_bytes(4, "big") + b"\1\3" if number % 3 == 1 else b""
+            wire.socket.sendall(pdu(4, prefix + body))
+        else:
+            wire.socket.sendall(pdu(1, body))
+        with suppress(OSError):
+            wire.socket.shutdown(1)
+        assert wire.is_dropped()
+    assert "unexpected" not in caplog.text
+    assert send([photograph()], scp.port) == [0]

@@ -1,0 +1,166 @@
+import threading
+from pathlib import Path
+
+import pytest
+import tomlkit
+from pydicom import dcmread, uid
+
+from dicom_node.config.load import parse_config
+from dicom_node.demo.pacs import StandInPacs
+from dicom_node.planning.order import ResultFile
+from dicom_node.sender import courier as courier_module
+from dicom_node.sender.courier import Courier
+from dicom_node.sender.destination import echo
+from dicom_node.sender.errors import PeerError
+from dicom_node.spool.attempt import Attempt
+from dicom_node.spool.folder import Spool
+from tests.certificates import issue
+from tests.ledgers import Desk
+from tests.needs import program
+from tests.peers import LOOPBACK, Server, free_port
+from tests.phantoms import photograph
+
+KINDS = {"seg": uid.SegmentationStorage, "overlay": uid.SecondaryCaptureImageStorage}
+
+
+class Post:
+    """A courier with one result of two files to deliver."""
+
+    def __init__(self, folder, **tables):
+        self.desk, self.port = Desk(folder), free_port()
+        peer = {"ae_title": "PACS", "host": LOOPBACK, "port": self.port}
+        settings = {"node": {}, "peers": {"pacs": peer}, "limits": {"stall_seconds": 3}, **tables}
+        self.config = parse_config(tomlkit.dumps(settings), Path("node.toml"))
+        spool, job = Spool.take_over(folder), self.desk.queued()
+        self.folder = Attempt(spool.root / job.folder, 1).results
+        self.folder.mkdir(parents=True)
+        self.desk.segment(job, [self._file(*kind) for kind in KINDS.items()])
+        self.courier = Courier("pacs", lambda: self.config, spool, self.desk)
+
+    def _file(self, kind, sop_class):
+        dataset = photograph(sop_class=sop_class)
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        dataset.save_as(self.folder / kind, enforce_file_format=True)
+        return ResultFile(
+            name=kind, kind=kind, sop_class_uid=sop_class, sop_instance_uid=dataset.SOPInstanceUID
+        )
+
+    def step(self, after=0):
+        self.desk.clock.time += after
+        self.courier.step()
+        return self.desk.jobs.get(1)
+
+
+class Moody(StandInPacs):
+    """Answers each object as scripted, then with Success."""
+
+    def __init__(self, port, *answers):
+        super().__init__(port)
+        self.answers, self.wake = list(answers), threading.Event()
+
+    def store(self, event):
+        super().store(event)
+        answer = self.answers.pop(0) if self.answers else 0
+        if answer == "abort":
+            event.assoc.abort()
+        elif answer == "hang":
+            self.wake.wait(30)
+        return answer if isinstance(answer, int) else 0
+
+
+@pytest.fixture
+def post(tmp_path):
+    return Post(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (0xA700, "0xA700, Refused: Out of Resources"),
+        (0xC001, "0xC001"),
+        ("abort", "aborted"),
+        ("hang", "in time"),
+    ],
+)
+def test_a_failure_is_retried_with_the_same_object_and_only_what_is_missing(post, answer, reason):
+    with Moody(post.port, 0, answer) as pacs:
+        job = post.step()
+        pacs.wake.set()
+        assert job.state == "sending" and reason in job.reason
+        assert post.step().state == "sending", "too soon for another try"
+        assert post.step(after=1).state == "delivered"
+    seg, overlay = (dcmread(post.folder / kind) for kind in KINDS)
+    assert pacs.received == [seg, overlay, overlay]
+
+
+def test_a_warning_means_stored_and_is_reported(post):
+    with Moody(post.port, 0xB000):
+        job = post.step()
+    assert job.state == "delivered" and "warning 0xB000, Coercion" in job.reason
+
+
+def test_a_peer_that_takes_only_implicit_vr_gets_that(post):
+    pacs = StandInPacs(post.port)
+    for sop_class in KINDS.values():
+        pacs.ae.remove_supported_context(sop_class, uid.ExplicitVRLittleEndian)
+    with pacs:
+        assert post.step().state == "delivered"
+    assert {each.file_meta.TransferSyntaxUID for each in pacs.received} == {
+        uid.ImplicitVRLittleEndian
+    }
+    assert pacs.received[0].PixelData == dcmread(post.folder / "seg").PixelData
+
+
+@pytest.mark.parametrize("refused", [["seg"], ["seg", "overlay"]])
+def test_a_refused_class_is_named_and_the_rest_still_goes(post, refused):
+    pacs = StandInPacs(post.port)
+    for kind in refused:
+        pacs.ae.remove_supported_context(KINDS[kind])
+    with pacs:
+        job = post.step()
+    assert job.state == "failed" and "does not take Segmentation Storage" in job.reason
+    assert len(pacs.received) == 2 - len(refused)
+
+
+def test_a_long_pause_ends_when_the_peer_returns(post, monkeypatch):
+    monkeypatch.setattr(courier_module, "PROBE_SECONDS", 0)
+    for _ in range(10):
+        assert "unreachable" in post.step(after=300).reason
+    with StandInPacs(post.port):
+        post.step()
+        assert post.step().state == "delivered"
+
+
+def test_a_result_that_is_gone_from_the_spool_fails_with_that_reason(post):
+    (post.folder / "seg").unlink()
+    with StandInPacs(post.port):
+        assert "missing from the spool" in post.step().reason
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "words"),
+    [
+        ("require_calling_aet", ["SOMEONE"], "our title is unknown there"),
+        ("require_called_aet", True, "wrong called title"),
+    ],
+)
+def test_a_rejection_is_explained(post, setting, value, words):
+    pacs = StandInPacs(post.port)
+    pacs.ae.ae_title = "ARCHIVE"
+    setattr(pacs.ae, setting, value)
+    with pacs, pytest.raises(PeerError, match=words):
+        echo(post.config, "pacs")
+
+
+@pytest.mark.parametrize(
+    ("its_own", "it_trusts", "reason"),
+    [("ours", "ours", "stored by"), ("theirs", "ours", "not trusted"), ("ours", "theirs", "TLS")],
+)
+def test_tls_to_dcmtk_needs_both_certificates_trusted(tmp_path, its_own, it_trusts, reason):
+    post = Post(tmp_path, tls=issue(tmp_path / "ours", "node", "pacs"))
+    issue(tmp_path / "theirs", "pacs")
+    key, certificate = tmp_path / its_own / "pacs.key", tmp_path / its_own / "pacs.crt"
+    tls = ["+tls", key, certificate, "+cf", tmp_path / it_trusts / "ca.crt"]
+    with Server(tmp_path / "pacs", [program("storescp"), *tls, post.port], post.port):
+        assert reason in post.step().reason
+    assert len(list((tmp_path / "pacs").glob("S*.1.*"))) == (2 if reason == "stored by" else 0)

@@ -1,0 +1,9 @@
+import pytest
+
+from benchmarks.soak.run import soak
+
+
+@pytest.mark.parametrize("transport", ["embedded", "redis"])
+def test_a_short_soak_loses_and_duplicates_nothing(tmp_path, transport):
+    figures = soak(tmp_path, transport, images=400, senders=20, faults=6, seed=1, calm=False)
+    assert (figures["images"], figures["lost"], figures["duplicated"]) == (400, 0, 0), figures
