@@ -20,8 +20,8 @@ from tests.phantoms import Geometry, as_jpeg, photograph, slices
 
 # OHIF counts voxels once, and only if every image has loaded; its own prefetch sometimes stops.
 LOAD_IMAGES = """async () => {
-    const [viewport] = services.cornerstoneViewportService.getRenderingEngine().getViewports();
-    const loads = viewport.getImageIds().map(id => cornerstone.imageLoader.loadAndCacheImage(id));
+    const ids = services.displaySetService.getActiveDisplaySets().flatMap(s => s.imageIds ?? []);
+    const loads = [...new Set(ids)].map(id => cornerstone.imageLoader.loadAndCacheImage(id));
     return (await Promise.all(loads)).length;
 }"""
 CANVAS = "[data-cy=viewport-pane] canvas"
@@ -34,9 +34,14 @@ def pacs(tmp_path):
         yield orthanc
 
 
-def open_result(page, study, modality):
-    page.goto(f"/viewer?StudyInstanceUIDs={study}")
+def open_result(page, sources, modality):
+    """Once the source is on the screen: OHIF can lose a double click that comes before that."""
+    page.goto(f"/viewer?StudyInstanceUIDs={sources[0].StudyInstanceUID}")
     page.locator(CANVAS).first.wait_for()
+    eventually(lambda: page.evaluate(LOAD_IMAGES) >= len(sources))
+    page.locator("[data-cy=viewport-overlay-bottom-right]").get_by_text(
+        f"/{len(sources)}"
+    ).wait_for()
     page.locator(THUMBNAIL).filter(has_text=re.compile(f"^{modality}")).dblclick()
 
 
@@ -86,9 +91,7 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
     seg = job.read()
 
     with viewer(pacs) as page:
-        open_result(page, seg.StudyInstanceUID, "SEG")
-        page.locator("[data-cy=yes-hydrate-btn]").wait_for()
-        eventually(lambda: page.evaluate(LOAD_IMAGES) == len(sources))
+        open_result(page, sources, "SEG")
         page.click("[data-cy=yes-hydrate-btn]")
         page.click("[data-cy=panelSegmentation-btn]")
         for segment, mask in zip(seg.SegmentSequence, seg_masks(seg), strict=True):
@@ -98,6 +101,6 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
         eventually(lambda: green_pixels(page) > 1000)
         keep(page, f"ohif-{case.__name__.replace('_', '-')}.jpg")
 
-        open_result(page, seg.StudyInstanceUID, "SR")
+        open_result(page, sources, "SR")
         for measured in job.outcome.measurements:
             page.get_by_text(f"{measured.value} {measured.unit}").wait_for()
