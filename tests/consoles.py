@@ -2,7 +2,6 @@
 
 import html
 import re
-import socket
 import threading
 import time
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from dicom_node.config.load import TEMPLATE, load_config
 from dicom_node.web.console import Console
 from dicom_node.web.password import Hash
-from dicom_node.web.process import server
+from dicom_node.web.process import listener, server
 from tests.ledgers import Desk
 from tests.needs import program
 from tests.ohif import BROWSER_FLAGS
@@ -66,9 +65,9 @@ def console_in(folder, web=""):
     console = Console(path, config, ledger)
     console.logins.password.path.write_text(cheap_hash())
     running = server(console, config.web, config.web.https())
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        console.url = config.web.model_copy(update={"port": listener.getsockname()[1]}).url
-        thread = threading.Thread(target=running.run, args=([listener],))
+    with listener(LOOPBACK, 0) as listening:
+        console.url = config.web.model_copy(update={"port": listening.getsockname()[1]}).url
+        thread = threading.Thread(target=running.run, args=([listening],))
         thread.start()
         try:
             yield console
@@ -89,4 +88,4 @@ def browser_at(url, **options):
         page.on("pageerror", complaints.append)
         page.on("console", lambda line: "Policy" in line.text and complaints.append(line.text))
         yield page
-        assert not complaints
+        assert not complaints, complaints

@@ -7,7 +7,7 @@ from datetime import date
 from pydicom import Dataset
 
 from dicom_node.errors import ConfigError
-from dicom_node.ledger.audit import printable
+from dicom_node.logs import printable
 from dicom_node.planning.header import text, texts
 
 

@@ -112,7 +112,7 @@ class Editor:
         return "the node is using it now"
 
     def _save(self, what: str, edit: Callable[[str], str]) -> str:
-        old, stamp = read_config_text(self.path), self.path.stat()
+        old = read_config_text(self.path)
         new = edit(old if old.endswith("\n") else f"{old}\n")
         # Secrets are left for the node to check: a shell need not have the node's environment.
         _ = parse_config(new, self.path).bundles
@@ -121,7 +121,7 @@ class Editor:
             effect = self.reload()
         except ConfigError:
             rewrite(self.path, old)
-            os.utime(self.path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+            self.reload()  # so that the node's last answer is about the file as it stands
             raise
         self.ledger.audit.record(self.actor, "configured", what)
         return f"{what}; {effect}"

@@ -48,10 +48,7 @@ def _store(post: Callable[..., requests.Response], dataset: Dataset) -> str:
     kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
     body = opening + file.getvalue() + f"\r\n--{boundary}--\r\n".encode()
     response, name = post(data=body, headers={"Content-Type": kind}), dataset.SOPClassUID.name
-    try:
-        answer = Dataset.from_json(response.json())
-    except MALFORMED:
-        answer = Dataset()
+    answer = _answer(response)
     for failure in items(answer, "FailedSOPSequence"):
         if (reason := count(failure, "FailureReason")) == CLASS_NOT_SUPPORTED:
             raise ClassRefusedError(f"the server does not take {name}")
@@ -62,6 +59,15 @@ def _store(post: Callable[..., requests.Response], dataset: Dataset) -> str:
         raise PeerError(f"it did not confirm storing {name} (HTTP {response.status_code})")
     warning = count(stored[0], "WarningReason") if stored else 0
     return f"with warning 0x{warning:04X}" if warning else ""
+
+
+def _answer(response: requests.Response) -> Dataset:
+    """Empty if it is not DICOM JSON. Servers send the one data set bare, or in a list."""
+    try:
+        body = response.json()
+        return Dataset.from_json(body[0] if isinstance(body, list) else body)
+    except MALFORMED:
+        return Dataset()
 
 
 def _request(

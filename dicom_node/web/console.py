@@ -47,10 +47,10 @@ class Console:
             return f"the node keeps its old settings: {self._fault}"
         reloaded = self.ledger.signals.latest(Signal.RELOADED)
         edited, _ = self._file_stamp()
-        if reloaded.time > self._started and reloaded.text:
-            return f"the node refused the last change: {reloaded.text}"
         if edited > max(self._started, reloaded.time):
             return f"{self.path.name} has been edited since the node read it"
+        if reloaded.time > self._started and reloaded.text:
+            return f"the node keeps its old settings: {reloaded.text}"
         return ""
 
     def _file_stamp(self) -> tuple[float, int]:

@@ -49,5 +49,5 @@ class PasswordFile:
         """None while there is no password to compare with, which keeps every page shut."""
         try:
             return Hash.model_validate_json(self.path.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except (OSError, ValidationError):
             return None

@@ -37,10 +37,10 @@ def main() -> None:
     _keep_uploads_in(data_dir / "uploads")
     console = Console(Path(settings["path"]), config, Ledger(data_dir))
     console.config()
-    https, listener = _listen(web)
+    https, listening = _listen(web)
     advice = "" if console.logins.password.read() else ", shut until `dicom-node password` is run"
     log.info("the console is at %s%s", web.url, advice)
-    server(console, web, https).run([listener])
+    server(console, web, https).run([listening])
 
 
 def server(console: Console, web: Web, https: ssl.SSLContext | None) -> uvicorn.Server:
@@ -60,12 +60,19 @@ def server(console: Console, web: Web, https: ssl.SSLContext | None) -> uvicorn.
     )
 
 
+def listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listening = socket.create_server((host, port), family=family)
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
+    return listening
+
+
 def _listen(web: Web) -> tuple[ssl.SSLContext | None, socket.socket]:
     """Say once what is in the way, and wait for it to go. The node works on meanwhile."""
-    family, said = socket.AF_INET6 if ":" in web.host else socket.AF_INET, ""
+    said = ""
     while True:
         try:
-            return web.https(), socket.create_server((web.host, web.port), family=family)
+            return web.https(), listener(web.host, web.port)
         except (OSError, ConfigError) as error:
             why = str(getattr(error, "strerror", error)).partition(" (while")[0]
         if why != said:

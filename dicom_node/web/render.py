@@ -71,7 +71,8 @@ def _duration(seconds: float) -> str:
 
 def _sentence(text: str) -> str:
     """The node's messages are written to follow a colon."""
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    start = text[:1].upper() if text.partition(" ")[0].isalpha() else text[:1]  # not a peer's name
+    return start + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
 _templates = Environment(

@@ -14,6 +14,15 @@ from tests.nodes import Node, children, cli
 from tests.peers import LOOPBACK, Orthanc, free_port
 from tests.phantoms import save, slices
 
+GREEN_PIXELS = """async () => {
+  const image = document.querySelector("frame-viewer img");
+  await image.decode();
+  const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalWidth).getContext("2d");
+  canvas.drawImage(image, 0, 0);
+  const { data } = canvas.getImageData(0, 0, image.naturalWidth, image.naturalWidth);
+  return data.filter((red, at) => at % 4 === 0 && data[at + 1] > red + 20).length;
+}"""
+
 
 def open_console(node):
     assert cli("password", "--config", node.config, input=PASSWORD).returncode == 0
@@ -78,34 +87,24 @@ def test_from_a_refused_pacs_to_a_released_result(tmp_path):
     assert "PHANTOM" not in node.log and "unexpected" not in node.log
 
 
-GREEN_PIXELS = """async () => {
-  const image = document.querySelector("frame-viewer img");
-  await image.decode();
-  const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalWidth).getContext("2d");
-  canvas.drawImage(image, 0, 0);
-  const { data } = canvas.getImageData(0, 0, image.naturalWidth, image.naturalWidth);
-  return data.filter((red, at) => at % 4 === 0 && data[at + 1] > red + 20).length;
-}"""
-
-
 def test_a_busy_port_a_frozen_console_and_a_hand_edit_leave_the_node_receiving(tmp_path):
-    with socket.create_server((LOOPBACK, port := free_port())) as squatter:
-        with Node(tmp_path, routes=[], web={"port": port}) as node:
-            node.until(lambda: f"cannot listen at http://{LOOPBACK}:{port}: Address" in node.log)
-            (console,) = children(node)
-            assert os.getpriority(os.PRIO_PROCESS, console) == min(os.nice(0) + 10, 19)
-            os.kill(console, signal.SIGSTOP)
-            try:
-                node.send(slices()[:1])
-            finally:
-                os.kill(console, signal.SIGCONT)
-            squatter.close()
-            admin = Visitor(open_console(node))
-            assert admin.get("/healthz").ok and admin.log_in().ok
-            assert node.log.count("cannot listen") == 1 and "Traceback" not in node.log
+    node = Node(tmp_path, routes=[], web={"port": (port := free_port())})
+    with socket.create_server((LOOPBACK, port)) as squatter, node:
+        node.until(lambda: f"cannot listen at http://{LOOPBACK}:{port}: Address" in node.log)
+        (console,) = children(node)
+        assert os.getpriority(os.PRIO_PROCESS, console) == min(os.nice(0) + 10, 19)
+        os.kill(console, signal.SIGSTOP)
+        try:
+            node.send(slices()[:1])
+        finally:
+            os.kill(console, signal.SIGCONT)
+        squatter.close()
+        admin = Visitor(open_console(node))
+        assert admin.get("/healthz").ok and admin.log_in().ok
+        assert node.log.count("cannot listen") == 1 and "Traceback" not in node.log
 
-            node.configure(peers={"ct": {"ae_title": "CT", "host": LOOPBACK}})
-            assert "edited since the node read it" in admin.read("/peers")
-            admin.submit("/reload")
-            assert "Apply the file" not in admin.read("/peers")
-            node.send(slices()[:1], calling="CT")
+        node.configure(peers={"ct": {"ae_title": "CT", "host": LOOPBACK}})
+        assert "edited since the node read it" in admin.read("/peers")
+        admin.submit("/reload")
+        assert "Apply the file" not in admin.read("/peers")
+        node.send(slices()[:1], calling="CT")

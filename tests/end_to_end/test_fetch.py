@@ -1,10 +1,12 @@
-"""Backfill from a real Orthanc."""
+"""Backfill from a real Orthanc, and from DCMTK."""
 
 import json
+import subprocess
 
+from tests.needs import program
 from tests.nodes import Node, route
-from tests.peers import LOOPBACK, Orthanc, free_port
-from tests.phantoms import photograph
+from tests.peers import LOOPBACK, Orthanc, Server, free_port
+from tests.phantoms import photograph, save
 
 
 def study(number, patient):
@@ -42,5 +44,32 @@ def test_studies_are_fetched_by_accession_patient_or_date(tmp_path):
             assert found("--accession", "ACC1") + found("--patient", "SECRET-B") == [1, 3, 2]
             node.send([study(4, "LIVE")])
             jobs = node.reaches(*["delivered"] * 4)
+            assert found("--accession", "ACC1") == [1]  # again, now with our own results in it
+            node.reaches(*["delivered"] * 4, "skipped", "skipped")
         assert {job.accession for job in jobs if not job.backfill} == {"ACC4"}
         assert len(orthanc.find("SEG")) == 4
+
+
+DCMQRSCP = """
+HostTable BEGIN
+node = (ADAPTSEG, 127.0.0.1, {port})
+HostTable END
+AETable BEGIN
+PACS images RW (9, 9mb) ANY
+AETable END
+"""
+
+
+def test_dcmtk_sends_a_study_only_to_a_title_that_it_knows(tmp_path):
+    node = Node(tmp_path, routes=[], node={"ae_title": "STRANGER", "extra_ae_titles": ["ADAPTSEG"]})
+    (tmp_path / "qr.cfg").write_text(DCMQRSCP.format(port=node.port))
+    files = save([study(1, "A"), study(2, "B")], tmp_path / "images")
+    subprocess.run([program("dcmqridx"), tmp_path / "images", *files], check=True)
+    dcmqrscp = [program("dcmqrscp"), "--config", "qr.cfg", node.pacs_port]
+    with node, Server(tmp_path, dcmqrscp, node.pacs_port):
+        done = node.cli("fetch", "pacs", "--patient", "B")
+        assert done.returncode == 1 and "does not know where STRANGER is" in done.stdout
+        node.configure(node={"ae_title": "ADAPTSEG"})
+        done = node.cli("fetch", "pacs", "--patient", "B")
+        assert done.stdout == "fetched  20240102  2.25.2  1 object(s)\n", done
+        assert [job.accession for job in node.reaches("skipped")] == ["ACC2"]

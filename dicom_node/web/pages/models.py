@@ -21,6 +21,8 @@ WEEKS, SCANNERS_SHOWN = 12, 30
 _markdown = MarkdownIt("js-default").disable("image")
 for _rule in ("link_open", "link_close"):
     _markdown.add_render_rule(_rule, lambda *_: "")
+for _cell in ("th", "td"):  # without the alignment, an inline style, which the pages' policy bars
+    _markdown.add_render_rule(f"{_cell}_open", lambda *_, tag=_cell: f"<{tag}>")
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from dicom_node.web.search import job_or_404
 
 router = APIRouter()
 
-_drawing = threading.Lock()  # one picture's memory and one core at most, however many ask
+_drawing = threading.Lock()  # one picture's time and memory at most, however many ask
 
 
 @router.get("/jobs/{job_id}/picture")
 def picture(console: TheConsole, job_id: int, frame: int | None = None) -> Response:
     """`frame` counts from 0. The X-Frame header says which one was drawn."""
-    from dicom_node.results.preview import _most_telling, _segments, preview
+    from dicom_node.results.preview import preview, telling_frame  # large, and often never needed
 
     ledger, root = console.ledger, spool_root(console.node.data_dir)
     job, order = job_or_404(ledger, job_id), ledger.jobs.order(job_id)
@@ -30,14 +30,10 @@ def picture(console: TheConsole, job_id: int, frame: int | None = None) -> Respo
     folder = Attempt(root / job.folder, job.attempt).results
     try:
         with _drawing:
-            frame = (
-                _most_telling(list(_segments(outcome, folder)), outcome.frames)
-                if frame is None
-                else frame
-            )
+            frame = telling_frame(outcome, folder=folder) if frame is None else frame
             png = preview(order, outcome, root=root, folder=folder, frame=frame)
     except JobError as error:
-        raise HTTPException(422, f"the image cannot be shown: {error}") from None
+        raise HTTPException(422, str(error)) from None
     except FileNotFoundError:
         raise HTTPException(404, "the files of this job are gone from the spool") from None
     return Response(png, media_type="image/png", headers={"X-Frame": str(frame)})

@@ -1,5 +1,6 @@
 """Trying the routes on uploaded files. Only headers are read, and nothing is kept or sent."""
 
+import asyncio
 import shutil
 import tempfile
 import threading
@@ -21,6 +22,7 @@ router = APIRouter()
 class Limits:
     files: int = 2000
     megabytes: int = 256
+    minutes: int = 10
 
 
 LIMITS = Limits()
@@ -37,9 +39,14 @@ async def try_routes(request: Request, console: TheConsole) -> Response:
     if not _uploading.acquire(blocking=False):
         raise HTTPException(429, "another upload is under way: try again in a moment")
     try:
-        async with request.form(max_files=LIMITS.files, max_fields=10) as form:
+        async with (
+            asyncio.timeout(LIMITS.minutes * 60),
+            request.form(max_files=LIMITS.files, max_fields=10) as form,
+        ):
             await check_token(request)
             return await run_in_threadpool(_decide, request, console, form)
+    except TimeoutError:
+        raise HTTPException(408, f"the upload took over {LIMITS.minutes} minutes") from None
     finally:
         _uploading.release()
 

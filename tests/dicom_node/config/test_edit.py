@@ -25,7 +25,8 @@ STYLES = {
     ),
     "scattered": (
         '[peers.other]\nae_title = "O"\nhost = "::1"\n'
-        f'[[routes]] # one\n{ROUTE}\n\n  [routes.match]\n  Modality = "OP" # two\n\n# three\n[node]\n'
+        f'[[routes]] # one\n{ROUTE}\n\n  [routes.match]\n  Modality = "OP" # two\n'
+        "\n# three\n[node]\n"
         '# four\n[ peers."pacs" ]\nae_title = "PACS"\n\n# five\nhost = "::1"\nport = 1\n'
         f"# six\n[[routes]]\n{ROUTE}\n# seven\n[limits]\n# eight"
     ),

@@ -29,7 +29,8 @@ def is_in(visitor, **options):
 
 
 def test_every_address_needs_a_login(console, stranger):
-    assert len(found := addresses(console)) > 20
+    found = addresses(console)
+    assert len(found) > 20
     for method, path in [*found, ("GET", "/docs"), ("GET", "/api/anything")]:
         response = stranger.request(method, path, allow_redirects=False)
         if path.startswith("/api/"):
@@ -149,9 +150,9 @@ def test_a_declared_proxy_is_believed(tmp_path):
 def test_it_serves_https_itself(tmp_path):
     files = issue(tmp_path, "console")
     with console_in(tmp_path, 'certificate = "console.crt"\nkey = "console.key"') as console:
-        with Visitor(console.url) as admin:
-            admin.verify = files["ca"]
-            assert admin.log_in().url.startswith("https://") and is_in(admin)
+        admin = Visitor(console.url)
+        admin.verify = files["ca"]
+        assert admin.log_in().url.startswith("https://") and is_in(admin)
     with pytest.raises(ConfigError, match="matching, unencrypted PEM pair"):
         Web(certificate=files["ca"], key=files["key"]).https()
 

@@ -1,12 +1,13 @@
 """What is open to monitors, and how drift shows."""
 
+import shutil
 from dataclasses import replace
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from dicom_node.ledger.plans import Subject
 from dicom_node.ledger.signals import Signal
-from dicom_node.web.pages.models import _markdown
+from segmentation.bundle import find_bundle, write_manifest
 from tests.ledgers import outcome_of, planned
 
 
@@ -59,9 +60,14 @@ def test_the_share_held_is_by_scanner_and_week_and_outlasts_a_release(console, a
     assert metrics(admin)["dicom_node_jobs_doubted_total",] == 2
 
 
-def test_a_model_shows_its_scores_and_a_card_brings_no_markup_or_remote_asset(console, admin):
-    scores = console.config().bundles["retinal-vessels"].manifest.scores
-    assert all(f"{name} {dice:.1f}" in admin.read("/models") for name, dice in scores.items())
-    card = _markdown.render("# Card\n<script>x</script> ![a](/a.png) [b](/b)\n\n|c|\n|-|\n|d|")
-    assert "<h1>Card" in card and "<td>d" in card
-    assert not any(tag in card for tag in ("<script", "<img", "<a"))
+def test_a_model_shows_its_scores_and_a_card_that_brings_no_markup(console, admin):
+    shipped, folder = find_bundle("retinal-vessels"), console.path.with_name("own")
+    shutil.copytree(shipped.path, folder)
+    write_manifest(folder, shipped.manifest.model_copy(update={"scores": {"Own test": 71.26}}))
+    card = "# Card\n<script>x</script> ![a](/own.png) [b](/own)\n\n|c|\n|-:|\n|d|"
+    (folder / "README.md").write_text(card)
+    admin.submit("/routes/new", model="own", send_to="pacs")
+    assert "Own test 71.3" in admin.read("/models")
+    page = admin.get("/models").text
+    assert "<h1>Card" in page and "<td>d" in page
+    assert "<script>" not in page and '="/own' not in page

@@ -138,6 +138,16 @@ def test_a_bad_edit_by_hand_is_explained_and_the_old_settings_are_shown(console,
     assert "colour" in words(admin.submit("/peers/new", **ARCHIVE))
 
 
+def test_a_refused_caller_is_offered_the_remedy_that_fits(console, admin):
+    for calling, called in (("PACS", "OTHER"), ("Pacs", "ADAPTSEG"), ("", "")):
+        console.ledger.audit.refuse(
+            calling_ae=calling, called_ae=called, host="127.0.0.1", reason="no"
+        )
+    page = admin.read("/peers")
+    assert "have it call ADAPTSEG" in page and page.count("Add as a peer") == 1
+    assert 'value="pacs-2"' in admin.get("/peers/new?ae_title=Pacs").text
+
+
 def test_uploaded_files_are_routed_and_not_kept(console, admin):
     files = [*uploads(photograph(), *slices(Modality="CT")), ("files", ("<i>.txt", b"notes"))]
     page = words(admin.submit("/routes/try", files=files))
