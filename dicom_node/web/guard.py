@@ -1,6 +1,7 @@
 """What a request must pass before a page sees it, or its body is read. The default is no."""
 
 import hmac
+import re
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlencode
@@ -67,7 +68,8 @@ def _refuse(request: Request) -> Response | None:
 
 def _is_private(request: Request) -> bool:
     """The host's name counts too: another name means an undeclared proxy, or DNS rebinding."""
-    local = is_loopback(address_of(request)) and is_loopback(request.url.hostname or "")
+    asked_for = re.sub(r":\d+$", "", request.headers.get("Host", ""))
+    local = is_loopback(address_of(request)) and is_loopback(asked_for)
     return local or request.scope["scheme"] == "https"
 
 

@@ -80,7 +80,8 @@ def test_from_a_refused_pacs_to_a_released_result(tmp_path):
         sees("Slice 16 of 25")
         expect(picture).not_to_have_attribute("src", first, timeout=60_000)
 
-        assert not orthanc.find("SEG")
+        press("Discard")  # it asks first, and Playwright says no
+        assert node.jobs()[0].state == "held" and not orthanc.find("SEG")
         press("Release")
         sees(re.compile("Job 1 delivered.*released.*console:127.0.0.1", re.DOTALL))
         assert len(orthanc.find("SEG")) == 1

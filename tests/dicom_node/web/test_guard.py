@@ -131,6 +131,8 @@ def test_an_undeclared_proxy_is_refused_but_a_monitor_is_not(admin):
     headers = {"Host": "node.example.org", "X-Forwarded-Proto": "https"}
     assert "only over HTTPS" in words(admin.get("/login", headers=headers))
     assert admin.get("/metrics", headers=headers).ok
+    for host, status in (("localhost:80", 200), ("[::1]:80", 200), ("[::1]", 200), ("a!b", 403)):
+        assert admin.get("/login", headers={"Host": host}).status_code == status
 
 
 def test_a_declared_proxy_is_believed(tmp_path):
