@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint soak install
+.PHONY: demo test lint bench soak install
 
 demo: $(READY)
 	$(BIN)/dicom-node demo
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.speed
 
 soak: $(READY)
 	$(BIN)/python -m benchmarks.soak

@@ -40,9 +40,12 @@ class Arrivals:
         self._db = db
 
     def add(self, arrival: Arrival, *, series_uid: str, study_uid: str, at_once: bool) -> str:
-        """Enter an object, which leaves its batch unplanned. Returns the batch's key."""
+        """Enter an object, which leaves its batch unplanned. Returns the batch's key.
+
+        The row is not flushed: the file is, and the node enters at its start any that it finds.
+        """
         key = batch_key(series_uid=series_uid, sop_uid=arrival.sop_uid, at_once=at_once)
-        with self._db.transaction():
+        with self._db.unflushed():
             batch_id = self._db.value(
                 """INSERT INTO batches (key, series_uid, at_once, received, touched, backfill)
                    VALUES (?1, ?2, ?3, ?4, ?4,

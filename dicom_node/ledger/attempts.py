@@ -52,7 +52,10 @@ class Attempts:
         oldest = self._db.value("SELECT min(created) FROM jobs WHERE state = 'queued'")
         if oldest is None or self.running():
             return None
-        last = self._db.value("SELECT started FROM attempts ORDER BY rowid DESC LIMIT 1")
+        last = self._db.value(  # the latest news of the job that was taken last
+            """SELECT updated FROM jobs
+               WHERE id = (SELECT job_id FROM attempts ORDER BY rowid DESC LIMIT 1)"""
+        )
         return max(oldest, last or 0)
 
     def start(self, job: Job, worker: str) -> None:

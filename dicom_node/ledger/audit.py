@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from dicom_node.ledger.database import Database
+from dicom_node.logs import printable
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +30,6 @@ class Refusal:
     reason: str
     count: int
     time: float
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with nothing in it that a terminal would act on."""
-    return "".join(c if c.isprintable() else " " for c in text)
 
 
 class Audit:

@@ -56,6 +56,17 @@ class Database:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
 
+    @contextmanager
+    def unflushed(self) -> Iterator[None]:
+        """A transaction that a power cut may undo, until the next ordinary one is committed."""
+        with self._lock:
+            self.run("PRAGMA synchronous = NORMAL")
+            try:
+                with self.transaction():
+                    yield
+            finally:
+                self.run("PRAGMA synchronous = FULL")
+
     def run(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         with self._lock:
             return self._connection.execute(sql, parameters).fetchall()

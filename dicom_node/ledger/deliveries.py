@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dicom_node.ledger.audit import NODE, Audit, printable
+from dicom_node.ledger.audit import NODE, Audit
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.jobs import Job, Jobs
 from dicom_node.ledger.states import State
+from dicom_node.logs import printable
 
 LONGEST_PAUSE = 300.0
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dicom_node.errors import NodeError
-from dicom_node.ledger.audit import NODE, Audit, printable
+from dicom_node.ledger.audit import NODE, Audit
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.states import MOVES, UNFINISHED, State
+from dicom_node.logs import printable
 from dicom_node.planning.order import Order, Outcome
 
 PAGE = 1000

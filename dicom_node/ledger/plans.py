@@ -1,16 +1,17 @@
 """Bringing a batch's jobs into line with its latest plan."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dicom_node.ledger.arrivals import Batch
-from dicom_node.ledger.audit import NODE, Audit, printable
+from dicom_node.ledger.audit import NODE, Audit
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.deliveries import Deliveries
 from dicom_node.ledger.jobs import Job, Jobs
 from dicom_node.ledger.states import MOVES, State
+from dicom_node.logs import printable
 from dicom_node.planning.order import Order
+from dicom_node.spool.folder import new_job_folder
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Planned:
     model: str | None = None
     order: Order | None = None
     destinations: Mapping[str, str] = field(default_factory=dict)  # peer → form of SEG
+    folder: str | None = None  # where its first attempt has had a head start
 
     @property
     def signature(self) -> str:
@@ -54,10 +56,10 @@ class Plans:
         self._deliveries = deliveries
         self._audit = audit
 
-    def apply(self, batch: Batch, plan: Sequence[Planned]) -> None:
+    def apply(self, batch: Batch, plan: Sequence[Planned]) -> bool:
         """Keep the jobs that `plan` still calls for, supersede the rest and add what is new.
 
-        Does nothing if the batch has had news since it was read: it will be planned again.
+        False, and nothing is done, if the batch has had news since it was read.
         """
         with self._db.transaction():
             if not self._db.run(
@@ -65,7 +67,7 @@ class Plans:
                    WHERE id = ? AND revision = ? RETURNING id""",
                 *(self._db.now(), batch.id, batch.revision),
             ):
-                return
+                return False
             jobs = self._jobs.where("batch_id = ? ORDER BY id", batch.id)
             standing = {job.signature: job for job in jobs if job.state != State.SUPERSEDED}
             kept = set()
@@ -79,6 +81,7 @@ class Plans:
                 if job.id not in kept and State.SUPERSEDED in MOVES[State(job.state)]:
                     reason = "its images, patient, route or model have changed since"
                     self._jobs.move(job, State.SUPERSEDED, reason)
+        return True
 
     def had_work(self, batch: Batch) -> bool:
         """Whether a model has ever been given any of this batch."""
@@ -114,8 +117,7 @@ class Plans:
             batch_id=batch.id,
             stack_key=planned.stack_key,
             signature=planned.signature,
-            # Random, so that a ledger restored from a backup never reuses a folder.
-            folder=planned.order and f"jobs/{secrets.token_hex(12)}",
+            folder=planned.order and (planned.folder or new_job_folder()),
             state=planned.state,
             reason="waiting for a worker" if planned.order else decision,
             decision=decision,

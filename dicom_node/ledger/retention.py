@@ -36,6 +36,10 @@ class Retention:
                     self._db.run(sql, batch_id)
         return len(batches)
 
+    def folders(self) -> set[str]:
+        """The job folders that are still needed."""
+        return set(self._db.column("SELECT folder FROM jobs WHERE folder NOTNULL"))
+
     def trash(self) -> list[str]:
         return self._db.column("SELECT path FROM trash")
 

@@ -1,5 +1,6 @@
 """When a series is complete, and what becomes of late, repeated, corrected and broken images."""
 
+import signal
 import time
 
 from pydicom import uid
@@ -96,3 +97,22 @@ def test_review_release_titles_and_retention(tmp_path, pacs):
         assert "incomplete" in node.reaches("delivered", "delivered", "held")[2].reason
         node.send(series, called="REVIEW")
         assert node.reaches("delivered", "delivered", "superseded", "held")[3].frames == 25
+
+
+def test_a_series_is_segmented_in_its_quiet_time_and_sent_only_if_unchanged(tmp_path, pacs):
+    def finished():
+        return set(node.data_dir.glob("spool/jobs/*/1"))
+
+    with Node(tmp_path, pacs_port=pacs.port, node={"quiet_seconds": 3600}) as node:
+        series = slices()
+        node.send(series[:-1])
+        stale = node.until(finished)
+        node.send(series[-1:])
+        (early,) = node.until(lambda: finished() - stale)
+        assert finished() == {early} and node.jobs() == [] and pacs.received == []
+
+        node.configure(node={"quiet_seconds": 1})
+        node.process.send_signal(signal.SIGHUP)
+        (job,) = node.reaches("delivered")
+    assert node.data_dir / "spool" / job.folder == early.parent
+    assert [seg.NumberOfFrames for seg in segs(pacs)] == [25]

@@ -1,0 +1,79 @@
+"""Photographs from C-STORE to the PACS, beside the bare forward pass of the paper's network."""
+
+import tomllib
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+
+import torch
+
+from benchmarks.speed.dcmtk import sink, store
+from benchmarks.speed.race import Contender, Row, race, timed
+from dicom_node.demo.photograph import photograph_dataset
+from dicom_node.ledger.states import State
+from segmentation.manifest import Architecture
+from segmentation.network import AdaptiveUNet
+from tests.needs import shared_data
+from tests.nodes import Node, children, memory, route
+from tests.phantoms import save
+
+BATCH = 20
+PAPER = Path(__file__).resolve().parents[2] / "config/recipes/paper-retina.toml"
+ROUTES = [route("retinal-vessels", "OP")]
+
+
+def photographs(folder: Path) -> Iterator[Row]:
+    with sink(folder) as pacs, Node(folder, pacs_port=pacs.port, routes=ROUTES) as node:
+        for name, work in (("chase", "A CHASE photograph"), ("hrf", "An 8-megapixel photograph")):
+            seconds = race(partial(_batch, node, name), _paper_network())
+            yield Row(f"{work}, C-STORE to PACS", "Paper's network", *seconds, _breakdown(node))
+
+
+def two_workers(folder: Path) -> Iterator[Row]:
+    with sink(folder) as pacs:
+        settings = {
+            "pacs_port": pacs.port,
+            "routes": ROUTES,
+            "environment": {"OMP_NUM_THREADS": "1"},
+        }
+        with (
+            Node(folder / "two", queue={"workers": 2}, **settings) as two,
+            Node(folder / "one", **settings) as one,
+        ):
+            seconds = race(partial(_batch, two, "chase"), partial(_batch, one, "chase"))
+    yield Row("A CHASE photograph, two workers of one thread", "One such worker", *seconds)
+
+
+def _batch(node: Node, name: str) -> float:
+    """Seconds for each of a batch of new photographs, until the PACS has all their results."""
+    images = sorted(shared_data(f"fundus/{name}/test/images").iterdir())
+    datasets = [photograph_dataset(path.read_bytes()) for path in islice(cycle(images), BATCH)]
+    files, goal = save(datasets, node.folder / "sent"), len(node.jobs()) + BATCH
+
+    def work() -> None:
+        store(files, node.port)
+        node.until(lambda: node.ledger.jobs.counts()[State.DELIVERED] == goal)
+
+    return timed(work) / BATCH
+
+
+def _paper_network() -> Contender:
+    """32 to 512 filters at 512×512, with its DPG, in eager PyTorch's usual layout."""
+    architecture = Architecture(**tomllib.loads(PAPER.read_text())["architecture"])
+    network = AdaptiveUNet(architecture, dimensions=2, channels=3, segments=1).eval()
+    network.to(memory_format=torch.contiguous_format)
+    image = torch.rand(1, 3, 512, 512)
+
+    @torch.inference_mode()
+    def forward() -> None:
+        network(image, network.code(image), image[None])
+
+    return partial(timed, forward)
+
+
+def _breakdown(node: Node) -> str:
+    timings = [node.ledger.jobs.outcome(job.id).timings for job in node.jobs()[-BATCH:]]
+    stages = ", ".join(f"{stage} {median(t[stage] for t in timings):.2f} s" for stage in timings[0])
+    return f"{stages}; worker {memory(children(node)[0], 'VmHWM') >> 20} MB"
