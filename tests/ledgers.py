@@ -25,8 +25,11 @@ class Desk(Ledger):
         self.clock, self._files = Clock(), count()
         super().__init__(folder, clock=self.clock)
 
-    def arrive(self, series="1", sop="1", study="1"):
-        arrival = Arrival(sop, f"images/{next(self._files)}", "PACS", "NODE", self.now())
+    def arrive(self, series="1", sop="1", study="1", of=None):
+        """`of` is the series that the image first belonged to."""
+        arrival = Arrival(
+            f"{of or series}.{sop}", f"images/{next(self._files)}", "PACS", "NODE", self.now()
+        )
         self.arrivals.add(arrival, series_uid=series, study_uid=study, at_once=False)
 
     def plan(self, series="1", *, patient="A", peers=("pacs",), **order):

@@ -25,7 +25,7 @@ CREATE TABLE instances (
     received REAL NOT NULL
 );
 CREATE INDEX instances_batch ON instances (batch_id);
-CREATE INDEX instances_kept ON instances (path) WHERE path IS NOT NULL;
+CREATE INDEX instances_kept ON instances (sop_uid) WHERE path IS NOT NULL;
 
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -81,7 +81,7 @@ CREATE TABLE deliveries (
     job_id INTEGER NOT NULL REFERENCES jobs,
     peer TEXT NOT NULL,
     form TEXT NOT NULL,
-    state TEXT NOT NULL DEFAULT 'waiting', -- then pending, and delivered or failed
+    state TEXT NOT NULL DEFAULT 'waiting', -- then pending; delivered, failed or dropped
     offered INTEGER NOT NULL DEFAULT 0,  -- whether the peer may have any of it
     stored TEXT NOT NULL DEFAULT '[]',   -- the names of the files that it acknowledged
     tries INTEGER NOT NULL DEFAULT 0,

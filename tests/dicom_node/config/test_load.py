@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from dicom_node.config.broker import broker_url
 from dicom_node.config.load import TEMPLATE, default_config, load_config, parse_config
 from dicom_node.config.ready import ready
 from dicom_node.config.schema import Limits
@@ -50,6 +51,7 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         ('["pacs"]', '"pacs"', r"send_to: must be a list"),
         ("port = 4242", "", r"peers\.pacs needs a port"),
         ("port = 4242", "port = 4242\ntls = true", r"needs a \[tls\] table"),
+        ("quiet_seconds = 30", "quiet_seconds = inf", "finite"),
         ("Modality", "Modalty", "did you mean Modality"),
         ("= 11112", "11112", r"not valid TOML: .*line \d+"),
         ("# [queue]", "[queue]\nworkers = 0", "needs a broker"),
@@ -68,3 +70,12 @@ def test_a_wrong_configuration_names_the_key_and_what_is_allowed(old, new, messa
     with pytest.raises(ConfigError, match=message) as error:
         ready(parsed(SITE.replace(old, new, 1)))
     assert "\n" not in str(error.value)
+
+
+def test_a_brokers_password_may_hold_anything_and_is_never_quoted(monkeypatch):
+    monkeypatch.setenv("PASSWORD", "hunter/2@x")
+    assert broker_url("redis://:${PASSWORD}@host/0") == "redis://:hunter%2F2%40x@host/0"
+    for url in ("redis://:hunter/2@host/0", "redis://u:123/hunter@host", "${PASSWORD}"):
+        with pytest.raises(ConfigError) as error:
+            broker_url(url)
+        assert "hunter" not in str(error.value)

@@ -18,6 +18,7 @@ def test_retries_back_off_for_days_then_fail_and_can_be_replayed(desk):
     assert len(desk.audit.timeline(job.id)) < 10
 
     desk.steering.retry(job.id, "admin")
+    desk.plan()
     desk.deliver()
     assert desk.states() == ["delivered"]
 
@@ -28,4 +29,5 @@ def test_a_retry_goes_only_to_the_peer_that_failed(desk):
     desk.deliveries.fail(desk.deliveries.due("other")[0], "refused")
     assert desk.jobs.get(job.id).reason == "other: refused"
     desk.steering.retry(job.id, "admin")
+    desk.plan(peers=["pacs", "other"])
     assert [len(desk.deliveries.due(peer)) for peer in ("pacs", "other")] == [0, 1]

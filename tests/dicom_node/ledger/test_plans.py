@@ -62,3 +62,31 @@ def test_backfill_waits_for_live_work_and_goes_one_at_a_time(desk):
     assert desk.attempts.next_up() == [live]
     desk.segment(live)
     assert desk.attempts.next_up() == [old]
+
+
+def test_an_image_moved_to_another_series_stops_what_waits_under_the_old(desk):
+    desk.segment(desk.queued("1"))
+    desk.arrive("2", of="1")
+    assert desk.deliveries.due("pacs") == []
+    assert desk.arrivals.of(1) == [] and desk.retention.trash() == ["images/0"]
+
+
+def test_a_retry_follows_a_change_of_destination(desk):
+    job = desk.segment(desk.queued(peers=["old", "pacs"]))
+    desk.deliver("pacs")
+    desk.steering.retry(job.id, "admin")
+    assert desk.plan(peers=["pacs"]).reason == "stored by pacs"
+    assert desk.queued(peers=["old"]).reason == "on its way to old"
+
+
+def test_discarding_a_mix_of_patients_lets_the_series_come_afresh(desk):
+    job = desk.segment(desk.queued(hold="a mix", releasable=False))
+    desk.steering.discard(job.id, "admin")
+    assert desk.arrivals.of(job.batch_id) == [] and desk.retention.trash() == ["images/0"]
+
+
+def test_repeated_refusals_leave_one_event(desk):
+    job = desk.queued()
+    for _ in range(50):
+        desk.attempts.refuse(desk.jobs.get(job.id), "another bundle")
+    assert desk.jobs.get(job.id).attempt == 51 and len(desk.audit.timeline(job.id)) == 3

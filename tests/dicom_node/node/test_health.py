@@ -42,3 +42,12 @@ def test_a_worker_that_leaves_jobs_waiting_is_replaced(tmp_path):
     assert worker.poll() is None
     supervisor.watch()
     assert eventually(worker.poll, 20) == -signal.SIGKILL
+
+
+def test_one_model_with_no_worker_is_a_problem_while_others_move(tmp_path):
+    desk = Desk(tmp_path)
+    desk.queued("1")
+    desk.jobs._db.run("UPDATE jobs SET model = 'unserved'")
+    assert "no worker has taken one for" in after(desk, 1000)
+    desk.segment(desk.queued("2"))
+    assert "one model's jobs" in after(desk, 1)

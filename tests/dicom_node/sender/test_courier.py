@@ -12,7 +12,7 @@ from dicom_node.sender import courier as courier_module
 from dicom_node.sender.courier import Courier
 from dicom_node.sender.destination import echo
 from dicom_node.sender.errors import PeerError
-from dicom_node.spool.attempt import Attempt
+from dicom_node.spool.attempt import Attempt, Report
 from dicom_node.spool.folder import Spool
 from tests.certificates import issue
 from tests.ledgers import Desk
@@ -32,9 +32,13 @@ class Post:
         settings = {"node": {}, "peers": {"pacs": peer}, "limits": {"stall_seconds": 3}, **tables}
         self.config = parse_config(tomlkit.dumps(settings), Path("node.toml"))
         spool, job = Spool.take_over(folder), self.desk.queued()
-        self.folder = Attempt(spool.root / job.folder, 1).results
-        self.folder.mkdir(parents=True)
-        self.desk.segment(job, [self._file(*kind) for kind in KINDS.items()])
+        attempt = Attempt(spool.root / job.folder, 1)
+        attempt.draft.mkdir(parents=True)
+        self.folder = attempt.draft
+        files = [self._file(*kind) for kind in KINDS.items()]
+        attempt.finish(Report())
+        self.folder = attempt.results
+        self.desk.segment(job, files)
         self.courier = Courier("pacs", lambda: self.config, spool, self.desk)
 
     def _file(self, kind, sop_class):
@@ -131,10 +135,23 @@ def test_a_long_pause_ends_when_the_peer_returns(post, monkeypatch):
         assert post.step().state == "delivered"
 
 
-def test_a_result_that_is_gone_from_the_spool_fails_with_that_reason(post):
-    (post.folder / "seg").unlink()
-    with StandInPacs(post.port):
-        assert "missing from the spool" in post.step().reason
+def test_a_result_that_is_gone_or_damaged_fails_with_that_reason(post):
+    (post.folder / "overlay").unlink()
+    (post.folder / "seg").write_bytes((post.folder / "seg").read_bytes()[:-500])
+    with StandInPacs(post.port) as pacs:
+        assert post.step().reason.count("missing from the spool, or damaged") == 2
+    assert pacs.received == []
+
+
+def test_news_in_the_middle_of_a_delivery_stops_the_rest(post):
+    class Correcting(StandInPacs):
+        def store(self, event):
+            post.desk.arrive()
+            return super().store(event)
+
+    with Correcting(post.port) as pacs:
+        assert post.step().state == "sending"
+    assert len(pacs.received) == 1
 
 
 @pytest.mark.parametrize(
