@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 from pydicom import uid
 from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import encapsulate, generate_frames
@@ -20,6 +20,7 @@ from dicom_node.planning.order import JobError
 
 # Where pydicom would try a slower plugin first.
 PLUGINS = {uid.JPEGBaseline8Bit: "pillow", **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls")}
+LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 Options = dict[str, Any]
 
 
@@ -37,7 +38,7 @@ def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.nda
     try:
         decode = _compressed if syntax.is_compressed else _native
         yield from decode(element.value or b"", syntax, indices, options)
-    except (*MALFORMED, RuntimeError) as error:
+    except (*MALFORMED, RuntimeError, SyntaxError) as error:  # the last is Pillow's
         cause = " ".join(str(error).split())[:200]
         raise JobError(f"the pixel data can't be decoded: {cause}") from error
 
@@ -82,15 +83,33 @@ def _compressed(
     frames = list(generate_frames(data, number_of_frames=announced))
     if len(frames) < announced:
         raise JobError(f"the image holds {len(frames)} of the {announced} frames it announces")
-    single: Options = options | {"number_of_frames": 1, "decoding_plugin": PLUGINS.get(syntax, "")}
+    single: Options = options | {
+        "number_of_frames": 1,
+        "planar_configuration": 0,  # the codec decides; a header's 1 is left over from before
+        "decoding_plugin": PLUGINS.get(syntax, ""),
+    }
+    is_true_colour = (options["samples_per_pixel"], options["bits_allocated"]) == (3, 8)
     for frame in (frames[index] for index in indices):
         if syntax != uid.RLELossless:
             _check_codestream(frame, syntax, options)
-        if syntax == uid.JPEGBaseline8Bit and "YBR" in options["photometric_interpretation"]:
-            # libjpeg-turbo converts to RGB as it decodes, several times faster than pydicom does.
-            yield np.asarray(Image.open(BytesIO(frame), formats=["JPEG"]))
+        if syntax in LOSSY_JPEG and is_true_colour:
+            yield _colour_jpeg(frame, said_to_be_rgb=options["photometric_interpretation"] == "RGB")
         else:
             yield decoder.as_array(encapsulate([frame]), index=0, **single)[0]
+
+
+def _colour_jpeg(frame: bytes, *, said_to_be_rgb: bool) -> np.ndarray:
+    """RGB, converted by libjpeg-turbo as it decodes, several times faster than by pydicom.
+
+    Headers often say RGB of a camera's ordinary YCbCr file, so they are believed only where the
+    frame gives no sign of its own: a marker, components named R, G and B, or subsampling.
+    """
+    image = JpegImageFile(BytesIO(frame))
+    names, across, down, _ = zip(*image.layer, strict=True)
+    marked = image.info.keys() & {"jfif", "exif", "adobe"} or bytes(names) == b"RGB"
+    if said_to_be_rgb and not marked and len({*across, *down}) == 1:
+        image.draft("YCbCr", None)  # that is, convert nothing
+    return np.asarray(image)
 
 
 def _check_codestream(frame: bytes, syntax: uid.UID, options: Options) -> None:

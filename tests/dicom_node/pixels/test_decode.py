@@ -2,9 +2,11 @@ import struct
 import subprocess
 import sys
 import zlib
+from io import BytesIO
 
 import numpy as np
 import pytest
+from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
 
@@ -15,6 +17,13 @@ from tests.imaging import scanner_files
 from tests.phantoms import as_jpeg, changed, enhanced, photograph, save, slices, spotted
 
 LOSSLESS = [uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless]
+# -800, -700, ... 700 as 4×4 signed pixels, encoded by OpenJPH.
+HTJ2K = bytes.fromhex(
+    "ff4fff5100294000000000040000000400000000000000000000000400000004000000000000000000018f0101ff"
+    "50000800020000000aff52000c00020001000504044001ff5c00132088909090909090909090909090888888ff64"
+    "001700014f70656e4a50482056657220302e32362e332eff90000a00000000003d0001ff93c00025d90187740000"
+    "0000c00012c0001280c0018774000602877400c0002680004e46e3010274001e7bfc00835400ffd9"
+)
 DECODE_IN_LITTLE_MEMORY = """
 import resource, sys
 from pathlib import Path
@@ -55,9 +64,57 @@ def test_every_transfer_syntax_gives_the_same_pixels(name):
     assert all(np.array_equal(first, other) for other in others)
 
 
+def test_high_throughput_jpeg_2000_is_decoded(tmp_path):
+    pixels = np.arange(-800, 800, 100, np.int16).reshape(4, 4)
+    dataset = photograph(pixels, PixelData=encapsulate([HTJ2K]))
+    dataset.file_meta.TransferSyntaxUID = uid.HTJ2KLossless
+    assert np.array_equal(decoded(*save([dataset], tmp_path)), pixels)
+
+
 def test_jpeg_colours_are_converted_exactly_once():
     *lossy, lossless = (decoded(path).astype(int) for path in scanner_files("colour-patterns"))
     assert [np.abs(each - lossless).mean() < 1 for each in lossy] == [True, True]
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit])
+@pytest.mark.parametrize(
+    ("says", "settings", "keeps_marker"),
+    [
+        ("RGB", {"subsampling": "4:4:4"}, True),
+        ("RGB", {"subsampling": "4:2:0"}, False),
+        ("RGB", {"subsampling": "4:4:4", "exif": Image.Exif().tobytes()}, False),
+        ("RGB", {"keep_rgb": True}, True),
+        ("RGB", {"keep_rgb": True}, False),
+        ("YBR_FULL_422", {"keep_rgb": True}, True),
+        ("YBR_FULL", {"subsampling": "4:4:4"}, False),
+    ],
+)
+def test_a_jpeg_keeps_its_colours_whatever_its_header_says(
+    tmp_path, syntax, says, settings, keeps_marker
+):
+    Image.fromarray(spotted()[0]).save(stream := BytesIO(), "JPEG", quality=98, **settings)
+    jpeg = stream.getvalue()
+    if not keeps_marker:  # the first is JFIF's or Adobe's
+        jpeg = jpeg[:2] + jpeg[4 + int.from_bytes(jpeg[4:6]) :]
+    dataset = with_frame(as_jpeg(photograph()), lambda _: jpeg)
+    dataset.file_meta.TransferSyntaxUID = syntax
+    (path,) = save([changed(dataset, PhotometricInterpretation=says)], tmp_path)
+    assert np.abs(decoded(path).astype(int) - spotted()[0]).mean() < 1
+
+
+def test_a_jpeg_that_gives_no_sign_is_rgb_if_its_header_says_so(tmp_path):
+    unconverted = Image.frombytes("YCbCr", (120, 96), spotted()[0].tobytes())
+    unconverted.save(stream := BytesIO(), "JPEG", quality=98, subsampling="4:4:4")
+    dataset = with_frame(as_jpeg(photograph()), lambda _: b"\xff\xd8" + stream.getvalue()[20:])
+    (path,) = save([changed(dataset, PhotometricInterpretation="RGB")], tmp_path)
+    assert np.abs(decoded(path).astype(int) - spotted()[0]).mean() < 1
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGBaseline8Bit, *LOSSLESS])
+def test_planar_configuration_means_nothing_once_compressed(tmp_path, syntax):
+    careless = {"PlanarConfiguration": 1, "PhotometricInterpretation": "RGB"}
+    (path,) = save([changed(compressed(photograph(), syntax), **careless)], tmp_path)
+    assert np.abs(decoded(path).astype(int) - spotted()[0]).mean() < 2
 
 
 @pytest.mark.parametrize("syntax", LOSSLESS)
