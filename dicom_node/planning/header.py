@@ -83,9 +83,13 @@ def text(header: Dataset, attribute: Attribute) -> str:
 
 
 def numbers(header: Dataset, attribute: Attribute) -> tuple[float, ...]:
-    """An attribute's values; none at all unless each is a finite number."""
+    """An attribute's values; none at all unless each is a finite number.
+
+    Some writers use their locale's decimal comma, or end the list with a separator.
+    """
+    written = text(header, attribute).replace(",", ".").rstrip("\\")
     try:
-        found = tuple(float(each) for each in texts(header, attribute))
+        found = tuple(map(float, written.split("\\"))) if written else ()
     except ValueError:
         return ()
     return found if all(map(math.isfinite, found)) else ()

@@ -20,9 +20,14 @@ from dicom_node.planning.header import number, text, texts
 from dicom_node.planning.instance import Instance
 from dicom_node.planning.plane import Plane
 
-CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+# Parts of letters, where Windows or UTF-8 text was passed off as Latin-1. Only UTF-8 may hold them.
+MISDECLARED = re.compile(r"[\x80-\x9f]")
 TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?")
-PLAIN_CHARACTER_SETS = {f"ISO_IR {n}" for n in (100, 101, 109, 110, 126, 127, 138, 144, 148, 192)}
+PLAIN_CHARACTER_SETS = {
+    *(f"ISO_IR {n}" for n in (100, 101, 109, 110, 126, 127, 138, 144, 148, 166, 192)),
+    "GB18030",
+}
 LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
 
@@ -66,12 +71,12 @@ def _matching(pattern: str) -> Callable[[str], str]:
     return lambda written: written if re.fullmatch(pattern, written, re.ASCII) else ""
 
 
-REQUIRED = {
+REQUIRED: dict[str, Callable[[str], str]] = {
     "PatientName": _name,
-    "PatientID": _line,  # never cut, like the study's UID: the PACS files the result by these
+    "PatientID": str,  # never changed, like the study's UID: the PACS files the result by these
     "PatientBirthDate": _date,
     "PatientSex": _sex,
-    "StudyInstanceUID": _line,
+    "StudyInstanceUID": str,
     "StudyDate": _date,
     "StudyTime": _time,
     "StudyID": _short,
@@ -117,7 +122,7 @@ def character_set(header: Dataset, *written: str) -> str:
     """The source's if it is a plain one that can hold this text, else Latin-1, else UTF-8."""
     whole = "".join(written)
     for term in (text(header, "SpecificCharacterSet"), "ISO_IR 100"):
-        if term in PLAIN_CHARACTER_SETS:
+        if term in PLAIN_CHARACTER_SETS and not MISDECLARED.search(whole):
             codec = python_encoding[term]
             if whole.encode(codec, "replace").decode(codec) == whole:
                 return term

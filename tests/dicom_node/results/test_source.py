@@ -6,6 +6,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from tests.imaging import scanner_files
+from tests.peers import Orthanc
 from tests.phantoms import Geometry, photograph, save, slices
 
 SMALL = Geometry(shape=(20, 20), spacing=(4, 4), heights=range(-30, 31, 12))
@@ -79,13 +80,56 @@ def test_a_name_in_any_character_set_reads_back_the_same(bench, index):
     assert job.errors() == []
 
 
-def test_a_plain_character_set_is_kept_so_that_a_long_name_stays_within_64_bytes(bench):
-    name = "Константинов^Константин^Константинович"
-    job = bench.run(
-        [photograph(SpecificCharacterSet="ISO_IR 144", PatientName=name)], bench.bundle(2)
-    )
-    assert (job.read().SpecificCharacterSet, job.read().PatientName) == ("ISO_IR 144", name)
+@pytest.mark.parametrize(
+    ("term", "name"),
+    [
+        ("ISO_IR 144", "Константинов^Константин^Константинович"),
+        ("ISO_IR 166", "ศรีสุวรรณรัตน์^ประเสริฐศักดิ์"),
+        ("GB18030", "阿不都热合曼·买买提艾力^努尔买买提·阿不力克木"),
+    ],
+)
+def test_a_plain_character_set_is_kept_so_that_a_long_name_stays_within_64_bytes(bench, term, name):
+    job = bench.run([photograph(SpecificCharacterSet=term, PatientName=name)], bench.bundle(2))
+    assert (job.read().SpecificCharacterSet, job.read().PatientName) == (term, name)
     assert job.errors() == []
+
+
+@pytest.mark.parametrize("name", ["Öz^Émile".encode(), "O’Šea^Anne".encode("cp1252")])
+def test_a_name_in_an_undeclared_character_set_reads_back_the_same(bench, name):
+    source = with_raw(photograph(), bench.new_folder(), PatientName=name)
+    job = bench.run([source], bench.bundle(2))
+    assert str(job.read().PatientName) == str(dcmread(source).PatientName)
+    assert job.errors() == []
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_name_that_is_too_long_is_cut(bench):
+    job = bench.run([photograph(PatientName="A" * 50 + "^" + "B" * 30)], bench.bundle(2))
+    assert job.read().PatientName == "A" * 50 + "^" + "B" * 13
+    assert job.errors() == []
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_pacs_files_the_result_with_its_source_however_invalid_the_identifiers(bench, tmp_path):
+    identifiers = [
+        {"PatientID": b"7" * 70},
+        {"PatientID": b"SITE\\007"},
+        {"PatientID": "Ö12".encode()},
+        {"StudyInstanceUID": b"1.02.003", "SOPInstanceUID": b"1.02.004"},
+        {"StudyInstanceUID": b"1." + b"2" * 70},
+    ]
+    with Orthanc(tmp_path / "pacs") as pacs:
+        for written in identifiers:
+            source = with_raw(photograph(), bench.new_folder(), **written)
+            paths = [source, *bench.run([source], bench.bundle(2), report=True).paths()]
+            stored = [pacs.call("POST", "/instances", data=path.read_bytes()) for path in paths]
+            assert len({each.json()["ParentStudy"] for each in stored}) == 1
+
+
+def test_decimal_commas_and_a_stray_separator_read_as_the_numbers_meant(bench):
+    series, folder = slices(Geometry(spacing=(2.5, 2.5))), bench.new_folder()
+    careless = [with_raw(each, folder, PixelSpacing=b"2,5\\2,5\\") for each in series]
+    assert bench.run(careless).outcome.measurements == bench.run(series).outcome.measurements
 
 
 @pytest.mark.parametrize(
