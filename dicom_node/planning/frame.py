@@ -21,7 +21,7 @@ REFERENCES = frozenset(
     )
 )
 COMPONENTS = {
-    "PHASE": {"P", "PHASE", "PHASE MAP", "PHASE_MAP"},
+    "PHASE": {"P", "PHASE", "PHASE MAP", "PHASE_MAP", "SW_P"},
     "IMAGINARY": {"I", "IMAGINARY"},
     "REAL": {"R", "REAL"},
 }

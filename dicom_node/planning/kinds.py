@@ -20,9 +20,12 @@ DIFFUSION_TYPES = {"DIFFUSION", "ADC", "EADC", "FA", "COLFA", "TRACEW", "TENSOR"
 DYNAMIC_TYPES = {"DYNAMIC", "FMRI", "PERFUSION", "ASL", "CINE"}
 COMPUTED_TYPE = re.compile(
     r"(CSA )?(MIP|MNIP|MINIP)([_ ].*)?|M(AX|IN)_IP|PJN|VRT|3D VOLUME|SUB|SUBTRACTION"
-    r"|.*[_ ]MAP|(REL)?(CBF|CBV|MTT)|TTP|FAT_FRAC(TION)?|FF|SEGMENTATION|MASK"
+    r"|.*[_ ]MAP|(REL)?(CBF|CBV|MTT)|TTP|FAT_FRAC(TION)?|FF|SEGMENTATION|MASK|B0|B1"
 )
-LOCALIZER_NAME = _any_word(r"locali[sz]er|scout|survey|topogram|surview|loc|3[ _-]?pl(ane)?")
+LOCALIZER_NAME = _any_word(
+    r"locali[sz]er|scout|survey|topogram|surview|loc|3[ _-]?pl(ane)?|smartbrain|calibration"
+)
+COMPUTED_NAME = _any_word(r"mip|minip|mnip|sub(?![_-]?\d)|subtraction|filt_pha")
 DIFFUSION_NAME = _any_word(r"dwi|dti|adc|diffusion")
 
 
@@ -57,8 +60,7 @@ def unusual_kind(stack: Stack) -> str | None:
         return "part of a time series"
     if "EP" in frame.texts("ScanningSequence") or frame.text("EchoPlanarPulseSequence") == "YES":
         return "an echo-planar series, as used for diffusion and time series"
-    in_colour = not frame.text("PhotometricInterpretation").upper().startswith("MONO")
-    if in_colour or any(COMPUTED_TYPE.fullmatch(word) for word in words):
+    if _is_computed(frame):
         return "a derived result, such as a map, projection or subtraction"
     return None
 
@@ -78,10 +80,13 @@ def is_mosaic(frame: Frame) -> bool:
 def _is_localizer(stack: Stack) -> bool:
     """Whether it says so, or is a few slices that are very thick or that cross others."""
     frame, slices, planes = stack.first, len(stack.frames), stack.series.planes
-    if LOCALIZER_TYPES.intersection(frame.type) or LOCALIZER_NAME.search(frame.description):
+    is_ct_volume = frame.instance.modality == "CT" and slices > 3  # such as a "trauma survey"
+    named = LOCALIZER_NAME.search(frame.description) and not is_ct_volume
+    if named or LOCALIZER_TYPES.intersection(frame.type):
         return True
     thickness = frame.number("SliceThickness") or 0
-    if planes == 1:
+    beside_a_reference_image = 3 < slices == len(stack.series.frames) - 1
+    if planes == 1 or beside_a_reference_image:
         return thickness >= 10 and slices <= 7
     return slices <= (20 if thickness >= 7 else 9 if planes == 3 else 3)
 
@@ -93,6 +98,16 @@ def _is_diffusion(stack: Stack) -> bool:
         words & DIFFUSION_TYPES
         or DIFFUSION_NAME.search(frame.description)
         or stack.series.has_diffusion
+    )
+
+
+def _is_computed(frame: Frame) -> bool:
+    """In colour, or so typed, or so named where the type says no more than DERIVED."""
+    words = [*frame.type[2:], frame.text("VolumeBasedCalculationTechnique")]
+    return bool(
+        not frame.text("PhotometricInterpretation").upper().startswith("MONO")
+        or any(map(COMPUTED_TYPE.fullmatch, words))
+        or ("DERIVED" in frame.type and COMPUTED_NAME.search(frame.description))
     )
 
 

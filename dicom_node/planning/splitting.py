@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import TypeVar
 
 from dicom_node.planning.frame import Frame, frames_of
@@ -109,7 +110,8 @@ def _untangled(stack: Stack, contrasts: Sequence[Callable[[Frame], Hashable]]) -
     positions = _by_position(stack.frames)
     shared = [frames for frames in positions if len(frames) > 1]
     if 2 * len(shared) < len(positions):
-        yield replace(stack, frames=tuple(frames[-1] for frames in positions), doubled=len(shared))
+        ordered = tuple(frames[-1] for frames in positions)
+        yield from _passes(replace(stack, frames=ordered, doubled=len(shared)))
         return
     for index, contrast in enumerate(contrasts):
         if all(len(set(map(contrast, frames))) > 1 for frames in shared):
@@ -117,19 +119,37 @@ def _untangled(stack: Stack, contrasts: Sequence[Callable[[Frame], Hashable]]) -
                 part = replace(stack, frames=tuple(frames), traits=(*stack.traits, trait))
                 yield from _untangled(part, contrasts[index + 1 :])
             return
-    yield from _time_points(stack, positions)
+    turns = (turn for frames in positions for turn in enumerate(sorted(frames, key=_moment)))
+    points = grouped(turns, lambda turn: turn[0]).values()
+    yield from _time_points(stack, [[frame for _, frame in point] for point in points])
 
 
-def _time_points(stack: Stack, positions: list[list[Frame]]) -> Iterator[Stack]:
-    def moment(frame: Frame) -> list[float]:
-        return [frame.number(keyword) or 0 for keyword in (*CLOCKS, "InstanceNumber")]
+def _moment(frame: Frame) -> list[float]:
+    return [frame.number(keyword) or 0 for keyword in (*CLOCKS, "InstanceNumber")]
 
-    turns = (turn for frames in positions for turn in enumerate(sorted(frames, key=moment), 1))
-    points = grouped(turns, lambda turn: turn[0])
-    for number, point in points.items():
+
+def _passes(stack: Stack) -> Iterator[Stack]:
+    """The stack, unless it is CT whose slices alternate between acquisitions.
+
+    MR interleaves the slices of one volume so. In CT they are phases whose positions differ.
+    """
+
+    def acquisition(frame: Frame) -> float | None:
+        return frame.number("AcquisitionNumber") if frame.instance.modality == "CT" else None
+
+    passes = grouped(stack.frames, acquisition)
+    returns = sum(1 for _ in groupby(stack.frames, acquisition)) - len(passes)
+    if 4 * returns > len(stack.frames):
+        yield from _time_points(stack, list(passes.values()))
+    else:
+        yield stack
+
+
+def _time_points(stack: Stack, points: list[list[Frame]]) -> Iterator[Stack]:
+    for number, point in enumerate(points, 1):
         yield replace(
             stack,
-            frames=tuple(frame for _, frame in point),
+            frames=tuple(point),
             traits=(*stack.traits, "time", number),
             flaw=f"time point {number} of {len(points)} in a time series or repeated scan",
         )

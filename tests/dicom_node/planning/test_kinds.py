@@ -18,6 +18,9 @@ ORDINARY = {
     "Philips T1": {"DiffusionBValue": 0.0, "NumberOfTemporalPositions": 1, "ConversionType": ""},
     "Canon": {"ImageType": "ORIGINAL\\PRIMARY\\GDC", "SeriesDescription": "AX T2 BLOCK 3 PLUS"},
     "export": {"ImageType": "DERIVED\\SECONDARY"},
+    "research export": {"ImageType": "DERIVED\\SECONDARY", "SeriesDescription": "sub-01_T1w"},
+    "source of a MIP": {"SeriesDescription": "3D TOF for MIP"},
+    "CT survey": {"Modality": "CT", "SeriesDescription": "Trauma survey 1.0 Br40"},
     "bare": dict.fromkeys(["ImageType", "SeriesDescription", "SliceThickness", "InstanceNumber"]),
 }
 UNUSUAL = [
@@ -36,6 +39,12 @@ UNUSUAL = [
     ({"ImageType": "DERIVED\\PRIMARY\\MIP_COR\\ND"}, "derived result"),
     ({"ImageType": "DERIVED\\PRIMARY\\T1 MAP"}, "derived result"),
     ({"ImageType": "DERIVED\\PRIMARY\\M\\SUB"}, "derived result"),
+    ({"ImageType": "DERIVED\\SECONDARY\\PROCESSED", "SeriesDescription": "Ax MIP"}, "derived"),
+    ({"ImageType": "DERIVED\\SECONDARY", "SeriesDescription": "SUB: (5/1)-(4/1)"}, "derived"),
+    ({"VolumeBasedCalculationTechnique": "MAX_IP"}, "derived result"),
+    ({"ImageType": "ORIGINAL\\PRIMARY\\B0_UNSPECIFIED\\B0\\UNSPECIFIED"}, "derived result"),
+    ({"ImageType": "ORIGINAL\\PRIMARY\\SW_P_FFE\\SW_P\\FFE"}, "phase"),
+    ({"SeriesDescription": "ASSET calibration"}, "localizer"),
     ({"Modality": "PT"}, "only modality MR or CT"),
 ]
 
@@ -96,6 +105,13 @@ def test_a_localizer_is_known_by_its_geometry(bench):
 def test_a_few_very_thick_slices_are_a_localizer(bench):
     (decision,) = bench.plan(slices(Geometry(heights=(-15, 0, 15)), SliceThickness=15))
     assert "localizer" in decision.reason
+
+
+def test_a_reference_image_does_not_make_thick_slices_a_localizer(bench):
+    shared = {"SeriesInstanceUID": "1.2", "SliceThickness": 8}
+    volume = slices(Geometry(heights=range(-72, 72, 8)), **shared)
+    decisions = bench.plan(volume + slices(Geometry(CORONAL, heights=(0,)), **shared))
+    assert [(each.frames, each.order is not None) for each in decisions] == [(18, True), (1, False)]
 
 
 def test_a_route_may_take_what_is_unsuited(bench):

@@ -68,6 +68,24 @@ def test_time_points_are_never_segmented(bench, store):
     assert "time point 2 of 2" in decisions[1].reason
 
 
+@pytest.mark.parametrize(
+    ("modality", "second", "expected"),
+    [
+        ("CT", range(-33, 40, 6), [(13, False)] * 2),
+        ("CT", range(42, 115, 6), [(26, True)]),
+        ("MR", range(-33, 40, 6), [(26, True)]),
+    ],
+    ids=["two phases", "two table positions", "interleaved slices"],
+)
+def test_acquisitions_that_share_no_position(bench, modality, second, expected):
+    series = [
+        each
+        for n, heights in enumerate([range(-36, 37, 6), second], 1)
+        for each in slices(Geometry(heights=heights), **ONE, Modality=modality, AcquisitionNumber=n)
+    ]
+    assert outcomes(bench.plan(series)) == expected
+
+
 def test_two_whole_volumes_in_a_series_are_planned_alone(bench):
     volumes = [enhanced(slices(**ONE)), enhanced(slices(**ONE))]
     together = bench.plan(volumes)
