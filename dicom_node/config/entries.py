@@ -6,12 +6,14 @@ header as part of a table, so an entry with a header is cut out of the text, and
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, InlineTable, Item, Table
+from tomlkit.items import Array, InlineTable, Item
 
 from dicom_node.errors import ConfigError
 
@@ -48,9 +50,12 @@ def change(text: str, group: str, key: str | int, values: Values) -> str:
     """Give an entry exactly these values. Those that it has already keep their lines."""
     span = _spans(text, group).get(key)
     piece = span or slice(0, len(text))
-    document: Any = tomlkit.parse(text[piece])
-    _update(document[group][0 if span and isinstance(key, int) else key], values)
-    return text[: piece.start] + document.as_string() + text[piece.stop :]
+    entry, path = text[piece], (group, 0 if span and isinstance(key, int) else key)
+    for *tables, name, value in _steps(path, _at(path, tomlkit.parse(entry)), values):
+        document = tomlkit.parse(entry)  # afresh: tomlkit loses track of dotted keys as it edits
+        _assign(_at(tables, document), name, value)
+        entry = document.as_string()
+    return text[: piece.start] + entry + text[piece.stop :]
 
 
 def remove(text: str, group: str, key: str | int) -> str:
@@ -76,14 +81,35 @@ def swap(text: str, group: str, index: int) -> str:
     return before + second + between + first + text[lower.stop :]
 
 
-def _update(table: Any, values: Values) -> None:
-    for key in [key for key in table if key not in values]:
+def _at(path: Iterable[str | int], document: Any) -> Any:
+    return reduce(getitem, path, document)
+
+
+def _steps(path: tuple[Any, ...], old: Any, new: Values) -> Iterator[tuple[Any, ...]]:
+    """The path of each key that differs, then its new value. Those to delete, None, come last."""
+    for key in {**new, **old}:
+        was, value = old.get(key), new.get(key)
+        has_lines = isinstance(was, Mapping) and not isinstance(was, InlineTable)
+        if has_lines and isinstance(value, Mapping):
+            yield from _steps((*path, key), was, value)
+        elif was != value:
+            yield (*path, key, value)
+
+
+def _assign(table: Any, key: str, value: object) -> None:
+    """The items that stay in a list keep their lines, and so their comments."""
+    if value is None:
         del table[key]
-    for key, value in values.items():
-        if isinstance(table.get(key), Table) and isinstance(value, Mapping):
-            _update(table[key], value)
-        elif table.get(key) != value:
-            table[key] = inline(value)
+    elif isinstance(items := table.get(key), Array) and isinstance(value, list):
+        for index in reversed(range(len(items))):
+            if items[index] not in value:
+                del items[index]
+        for index, item in enumerate(value):
+            if items[index : index + 1] != [item]:
+                items.insert(index, inline(item))
+        del items[len(value) :]
+    else:
+        table[key] = inline(value)
 
 
 def _spans(text: str, group: str) -> dict[str | int, slice]:

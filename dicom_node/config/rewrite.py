@@ -11,14 +11,18 @@ from dicom_node.spool.durable import put_in_place
 
 
 def rewrite(path: Path, text: str) -> None:
-    """All or nothing, keeping the mode and owner. A new file is private to its folder's owner."""
+    """All or nothing, keeping the mode, owner and line ends.
+
+    A new file is private to its folder's owner.
+    """
     path = path.resolve()
     if path.exists() and not os.access(path, os.W_OK):
         raise ConfigError(f"{path} is read-only, and was left as it is")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
             draft = Path(folder, path.name)
-            draft.write_text(text, encoding="utf-8")
+            newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
+            draft.write_text(text, encoding="utf-8", newline=newline)
             model = (path if path.exists() else path.parent).stat()
             with suppress(PermissionError):  # only root can give a file away, and only root must
                 os.chown(draft, model.st_uid, model.st_gid)

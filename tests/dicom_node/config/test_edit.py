@@ -84,6 +84,28 @@ def test_new_lines_go_beside_their_kind_and_not_under_the_comments_that_follow(t
     assert text.index("\nreport = true\n") < text.index("# [limits]")
 
 
+@pytest.mark.parametrize("style", STYLES)
+def test_a_peer_changes_its_kind(tmp_path, style):
+    editor = editor_of(tmp_path, STYLES[style])
+    editor.change_peer("pacs", {"url": "https://127.0.0.1/"})
+    assert editor.peer("pacs") == {"url": "https://127.0.0.1/"}
+
+
+def test_the_items_and_conditions_that_stay_keep_their_comments(tmp_path):
+    match = 'match.Rows = 1 # rows\nmatch.Modality = [\n  "OP", # new\n  "XC", # old\n]\n'
+    editor = editor_of(tmp_path, STYLES["dotted keys"] + match)
+    route = editor.route(1) | {"match": {"Rows": 2, "Modality": ["OP", "OT"], "Columns": 3}}
+    editor.change_route(1, route, seen=editor.routes_version())
+    assert editor.route(1) == route
+    assert comments(editor.path.read_text()) == ["new", "one", "rows"]
+
+
+def test_windows_line_ends_stay(tmp_path):
+    editor = editor_of(tmp_path, STYLES["windows"])
+    editor.add_peer("ct", CT)
+    assert all(line.endswith(b"\r\n") for line in editor.path.read_bytes().splitlines(True))
+
+
 def test_removing_an_entry_keeps_the_comments_around_it(tmp_path):
     editor = editor_of(tmp_path, STYLES["scattered"])
     editor.remove_route(2, seen=editor.routes_version())
