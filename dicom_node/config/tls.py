@@ -2,6 +2,7 @@
 
 import ssl
 
+from dicom_node.config.certificate import load_certificate
 from dicom_node.config.schema import Tls
 from dicom_node.errors import ConfigError
 
@@ -15,11 +16,5 @@ def tls_context(tls: Tls, *, server: bool) -> ssl.SSLContext:
         context.load_verify_locations(tls.ca)
     except OSError as error:
         raise ConfigError(f"tls.ca: cannot load {tls.ca} as PEM: {error.strerror}") from None
-    try:
-        context.load_cert_chain(tls.certificate, tls.key, password="")
-    except OSError as error:
-        raise ConfigError(
-            f"tls.certificate, tls.key: cannot load {tls.certificate} and {tls.key} "
-            f"as a matching, unencrypted PEM pair: {error.strerror}"
-        ) from None
+    load_certificate(context, tls.certificate, tls.key, table="tls")
     return context

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import IPvAnyNetwork, model_validator
 
+from dicom_node.config.certificate import load_certificate
 from dicom_node.config.values import FilePath, Host, Port, Section, is_loopback
-from dicom_node.errors import ConfigError
 
 
 class Web(Section):
@@ -33,16 +33,10 @@ class Web(Section):
 
     def https(self) -> ssl.SSLContext | None:
         """The context to serve with, from TLS 1.2 up. None without a certificate."""
-        if self.certificate is None:
+        if self.certificate is None or self.key is None:
             return None
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        try:
-            context.load_cert_chain(self.certificate, self.key, password="")
-        except OSError as error:
-            raise ConfigError(
-                f"web.certificate, web.key: cannot load {self.certificate} and {self.key} "
-                f"as a matching, unencrypted PEM pair: {error.strerror}"
-            ) from None
+        load_certificate(context, self.certificate, self.key, table="web")
         return context
 
     @property
