@@ -23,6 +23,20 @@ def test_a_piped_password_is_stored_salted_and_private(tmp_path):
     assert file.read().scrypt != first.scrypt
 
 
+def test_a_file_saved_on_windows_gives_its_password_or_says_why_not(tmp_path):
+    (tmp_path / "dicom-node.toml").write_text("[node]\n")
+
+    def pipe(encoding):
+        line = "long enough\r\n".encode(encoding)
+        return subprocess.run(
+            [*DICOM_NODE, "password"], cwd=tmp_path, input=line, capture_output=True, check=False
+        )
+
+    assert pipe("utf-8-sig").returncode == 0
+    assert b"not UTF-8" in pipe("utf-16").stderr
+    assert PasswordFile(tmp_path / "var").read().matches("long enough")
+
+
 def test_at_a_terminal_it_is_typed_twice_and_unseen(tmp_path):
     (tmp_path / "dicom-node.toml").write_text("[node]\n")
     keyboard, terminal = pty.openpty()
