@@ -17,6 +17,7 @@ from dicom_node.web.render import REFRESH, is_api, refusal
 
 OPEN = ("/healthz", "/metrics")
 BEFORE_LOGIN = ("/login", "/static/console.css", "/static/icon.svg")
+RELAYED = ("Forwarded", "X-Forwarded-For", "X-Real-IP")  # signs of a proxy that rewrites the Host
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
@@ -70,7 +71,8 @@ def _is_private(request: Request) -> bool:
     """The host's name counts too: another name means an undeclared proxy, or DNS rebinding."""
     asked_for = re.sub(r":\d+$", "", request.headers.get("Host", ""))
     local = is_loopback(address_of(request)) and is_loopback(asked_for)
-    return local or request.scope["scheme"] == "https"
+    relayed = any(header in request.headers for header in RELAYED)
+    return (local and not relayed) or request.scope["scheme"] == "https"
 
 
 def _refuse_script(request: Request) -> Response | None:

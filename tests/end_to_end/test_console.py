@@ -70,6 +70,9 @@ def test_from_a_refused_pacs_to_a_released_result(tmp_path):
         sees("No jobs yet")
         orthanc.route(series)
         expect(page.get_by_role("row", name="Job 1 held PHANTOM-1")).to_be_visible(timeout=120_000)
+        page.set_viewport_size({"width": 800, "height": 720})  # rows become cards
+        number, state = (cell.bounding_box() for cell in page.locator(".lead > *").all())
+        assert number["x"] + number["width"] <= state["x"]
         press("Job 1", "link")
         sees("Slice 15 of 25")  # through the middle of the phantom's larger blob
         picture = page.locator("frame-viewer img")

@@ -62,7 +62,7 @@ def _parsed(lines: str) -> dict[str, Any]:
             )
         try:
             conditions[name] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             raise ConfigError(
                 f'cannot read the condition {line.strip()}: write it like Modality = "MR", '
                 "with text in quotes"

@@ -64,7 +64,9 @@ def test_forms_and_scripts_share_a_throttle_that_stops_even_the_right_password(c
         assert stranger.log_in("wrong").status_code == 401
         assert stranger.get("/api/jobs", auth=("", "wrong")).status_code == 401
         assert stranger.get("/api/jobs", auth=("", PASSWORD)).status_code == 200
-    stranger.post("/login", data={"password": "wrong"}, headers={"X-Forwarded-For": "127.0.0.9"})
+    stranger.log_in("wrong")
+    elsewhere = {"X-Forwarded-For": "127.0.0.9"}
+    assert not stranger.get("/api/jobs", auth=("", PASSWORD), headers=elsewhere).ok
     for response in (stranger.log_in(), stranger.get("/api/jobs", auth=("", PASSWORD))):
         assert (response.status_code, response.headers["Retry-After"]) == (429, "60")
     console.ledger.clock.time += 61
@@ -133,6 +135,11 @@ def test_an_undeclared_proxy_is_refused_but_a_monitor_is_not(admin):
     assert admin.get("/metrics", headers=headers).ok
     for host, status in (("localhost:80", 200), ("[::1]:80", 200), ("[::1]", 200), ("a!b", 403)):
         assert admin.get("/login", headers={"Host": host}).status_code == status
+
+
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "X-Real-IP", "Forwarded"])
+def test_an_undeclared_proxy_that_asks_for_loopback_is_refused_too(admin, header):
+    assert admin.get("/jobs", headers={header: "192.0.2.1"}).status_code == 403
 
 
 def test_a_declared_proxy_is_believed(tmp_path):

@@ -120,6 +120,8 @@ def test_a_route_is_added_raised_changed_and_removed(console, admin):
     [
         ({"model": "liver"}, "unknown model 'liver'"),
         ({"conditions": "Modality = MR"}, "with text in quotes"),
+        ({"conditions": "Rows = " + "1" * 5000}, "cannot read the condition"),
+        ({"conditions": "Rows = " + "[" * 5000}, "cannot read the condition"),
         ({"conditions": 'Modalty = "MR"'}, "did you mean Modality?"),
         ({"conditions": "Rows = 1\nRows = 2"}, "two conditions"),
         ({"send_to": []}, "at least one peer"),
