@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from segmentation.field import Field, find_field
+from segmentation.illumination import local_light, mean_light
 from segmentation.manifest import PhotographSettings
 from segmentation.view import View
 
@@ -92,16 +93,9 @@ class PhotographFrame:
         return torch.from_numpy(small * cover / 255).permute(2, 0, 1)
 
     def _light(self, coarse: np.ndarray, cover: np.ndarray) -> np.ndarray:
-        """The mean of the inside: around each pixel when flattening, else over all of it."""
-        mean = (coarse * cover).sum((0, 1), keepdims=True) / max(cover.sum(), 1)
         if not self.settings.flatten:
-            return mean
-        sigma = LIGHT_SIGMA * self.settings.size / COARSE
-        total, weight = (
-            cv2.GaussianBlur(part, (0, 0), sigma).reshape(part.shape)
-            for part in (coarse * cover, cover)
-        )
-        return (total + 1e-4 * mean) / (weight + 1e-4)
+            return mean_light(coarse, cover)
+        return local_light(coarse, cover, LIGHT_SIGMA * self.settings.size / COARSE)
 
 
 def scaled(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:

@@ -83,7 +83,9 @@ class Batches:
             size=self.recipe.training.patch,
         )
         tiles = rng.choice(len(guise.survey), TILES, replace=len(guise.survey) < TILES)
-        return Batch(pixels, guise.code, guise.survey[tiles], targets)
+        noise = rng.normal(0, self.recipe.augmentation.code_noise, len(guise.code))
+        code = guise.code + torch.from_numpy(noise).to(guise.code)
+        return Batch(pixels, code, guise.survey[tiles], targets)
 
     def _centre(self, guise: Guise, rng: Generator) -> np.ndarray:
         """On a segment, each as often; or else anywhere, though mostly inside."""

@@ -50,6 +50,10 @@ def complete(settings: Settings, dataset: Dataset, census: Sequence[Facts]) -> R
     return recipe
 
 
+def _values(census: Sequence[Facts]) -> set[int]:
+    return {value for facts in census for value in facts.amounts}
+
+
 def _described(dataset: Dataset, census: Sequence[Facts]) -> Settings:
     count = max(facts.channels for facts in census)
     colour = count == 3 and len(census[0].extent) == 2
@@ -59,12 +63,15 @@ def _described(dataset: Dataset, census: Sequence[Facts]) -> Settings:
         "description": f"Trained on {dataset.name}.",
         "channels": dataset.channels if len(dataset.channels) == count else numbered,
         "accepts": {"modalities": dataset.modalities},
-        "segments": dataset.segments or _found_segments(census),
+        "segments": _found_segments(dataset, census),
     }
 
 
-def _found_segments(census: Sequence[Facts]) -> list[Settings]:
-    values = {value for facts in census for value in facts.amounts}
+def _found_segments(dataset: Dataset, census: Sequence[Facts]) -> list[Settings]:
+    """Those that the layout names and some case has; or else one for each value."""
+    values = _values(census)
+    if named := [each for each in dataset.segments if values.intersection(each["values"])]:
+        return named
     if len(values) < 2 or (values <= BINARY and all(len(f.amounts) < 2 for f in census)):
         return [{"label": "Foreground"}]
     return [{"label": f"Label {value}", "values": [value]} for value in sorted(values)]
@@ -91,7 +98,7 @@ def _preprocessing(dataset: Dataset, census: Sequence[Facts]) -> Settings:
     if len(extent) == 2:
         return {"kind": "photograph", "size": int(np.clip(extent.max(), 16, LARGEST_PICTURE))}
     spacing = np.median([facts.spacing for facts in census], axis=0)
-    values = {value for facts in census for value in facts.amounts}
+    values = _values(census)
     sizes = [np.median([f.amounts[v] for f in census if v in f.amounts]) for v in values]
     smallest = min(sizes, default=np.inf)
     largest = max(facts.extent.prod() for facts in census)
@@ -156,7 +163,7 @@ def _augmentation(settings: Settings, dimensions: int) -> Settings:
 
 
 def _check_fit(recipe: Recipe, census: Sequence[Facts]) -> None:
-    found = {value for facts in census for value in facts.amounts}
+    found = _values(census)
     if len(recipe.segments) > MOST_LABELS:
         raise TrainingError(
             f"the labels hold {len(found)} different values: were they smoothed, or saved as JPEG?"

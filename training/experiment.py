@@ -10,7 +10,7 @@ import numpy as np
 from training.census import take_census
 from training.data.layouts import PARTS, open_dataset
 from training.errors import TrainingError
-from training.recipe import Settings
+from training.recipe import Settings, merged
 from training.shifts import Domain, Scores, shift_rows
 
 Table = dict[str, dict[str, Scores]]
@@ -70,7 +70,13 @@ def _domain(folder: Path, settings: Settings, out: Path, prior: Path | None) -> 
         open_dataset(folder, testing=part).with_channels(settings.get("channels", ()))
         for part in (False, True)
     )
-    return Domain(training, testing, settings, out / training.name, prior)
+    return Domain(training, testing, _own(settings, training.name), out / training.name, prior)
+
+
+def _own(settings: Settings, name: str) -> Settings:
+    """The recipe with its table ``domains.NAME``, if it has one, laid over it."""
+    shared = {key: value for key, value in settings.items() if key != "domains"}
+    return merged(shared, settings.get("domains", {}).get(name, {}))
 
 
 def _by_channel(whole: Domain, prior: Path | None) -> list[Domain]:

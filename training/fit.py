@@ -20,6 +20,7 @@ from training.samples import Sample
 
 CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 60
+MIXED_PRECISION = {"cuda"}
 REPORTS = 10
 MOST_VALIDATED = 8
 
@@ -39,8 +40,8 @@ class Trainer:
     def __init__(self, model: Model, recipe: Recipe, checkpoint: Path) -> None:
         self.model, self.recipe, self.checkpoint = model, recipe, checkpoint
         self.optimisers = optimisers(model.network, recipe.training)
-        self.mixed = model.device.type == "cuda"
-        self.scaler = torch.amp.GradScaler(enabled=self.mixed)
+        self.mixed = model.device.type in MIXED_PRECISION
+        self.scaler = torch.amp.GradScaler(model.device.type, enabled=self.mixed)
         self.history = History()
 
     @property

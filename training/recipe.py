@@ -38,6 +38,8 @@ class Augmentation(Record):
         artefacts: Share of photographs given lesions, reflexes, text and a ragged rim.
         curves: Share of volumes given an arbitrary intensity curve, as of another sequence.
         lone_channel: Share of volumes in which one channel replaces the others.
+        code_noise: Deviation of the noise on the domain code, which keeps the network from
+            reacting to directions in which the training images' codes hardly vary.
         warp: Share of patches that are rotated and zoomed.
         rotation: The largest, in degrees.
         zoom: The least and greatest magnification.
@@ -48,6 +50,7 @@ class Augmentation(Record):
     artefacts: Share = 0
     curves: Share = 0
     lone_channel: Share = 0
+    code_noise: NonNegativeFloat = 0.5
     warp: Share = 0.5
     rotation: NonNegativeFloat = 15
     zoom: tuple[PositiveFloat, PositiveFloat] = (0.8, 1.25)

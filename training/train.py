@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
 
-from segmentation.bundle import CARD
+from segmentation.bundle import CARD, MANIFEST
 from segmentation.manifest import Manifest, VolumeSettings
 from segmentation.model import Model
 from training.calibrate import calibrate
@@ -17,16 +17,22 @@ from training.errors import TrainingError
 from training.evaluate import evaluate, mean_dice, write_report
 from training.progress import console
 from training.recipe import Recipe, Settings
-from training.run import claim, fitted
+from training.run import CHECKPOINT, claim, fitted
 from training.samples import prepare
 
 RUN = "run"
+ONE_SERIES = (
+    "Validation uses all the channels, but the node gives a model one series at a time: "
+    "--channels NAME or --each-channel will serve better"
+)
 
 
 def train(
     dataset: Dataset, recipe: Recipe, out: Path, *, prior: Path | None, resume: bool
 ) -> Manifest:
     """Write the bundle to ``out``, and the record of its training to ``out/run``."""
+    if (out / MANIFEST).exists() and not (out / RUN / CHECKPOINT).exists():
+        raise TrainingError(f"{out} already holds a bundle: choose another --out")
     claim(out / RUN, recipe, resume=resume)
     held = held_out(dataset.cases, recipe.training.validation, recipe.seed)
     validation = list(compress(dataset.cases, held))
@@ -34,6 +40,8 @@ def train(
     split = {"training": [c.name for c in training], "validation": [c.name for c in validation]}
     (out / RUN / "split.json").write_text(json.dumps(split, indent=2), encoding="utf-8")
     console.print(f"{len(training)} cases to train on, {len(validation)} to validate on")
+    if recipe.dimensions == 3 and len(recipe.channels) > 1:
+        console.print(ONE_SERIES)
 
     blank = Model.untrained(recipe.manifest())
     samples, checks = (prepare(cases, blank, recipe.segments) for cases in (training, validation))

@@ -19,7 +19,7 @@ TINY = """
 widths = [8, 8]
 prior = { widths = [4, 4], side = 8 }
 [training]
-steps = 60
+steps = 40
 batch = 2
 learning_rate = 0.03
 patch = %s

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 from segmentation.bundle import WEIGHTS, find_bundle
 from segmentation.model import Model
+from tests.bundles import threshold_bundle
 from tests.training import layouts
 from training import fit
 
@@ -58,6 +59,18 @@ def test_a_run_that_is_stopped_and_resumed_equals_one_that_is_not(train, monkeyp
 
     whole, parts, other = (find_bundle(tmp_path / n).digest for n in ("whole", "parts", "reseeded"))
     assert whole == parts != other
+
+
+def test_a_bundle_is_never_overwritten(train, tmp_path):
+    threshold_bundle(tmp_path / "a", dimensions=2)
+    assert "already holds a bundle" in train("a", status=2).err
+
+
+def test_mixed_precision_learns_too(train, monkeypatch, tmp_path):
+    """CUDA's path, as nearly as a CPU can run it."""
+    monkeypatch.setattr(fit, "MIXED_PRECISION", {"cpu"})
+    train("a")
+    assert find_bundle(tmp_path / "a").manifest.scores["Foreground, validation"] > 85
 
 
 def test_a_time_budget_ends_an_endless_run(train, tmp_path):

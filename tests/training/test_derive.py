@@ -66,7 +66,9 @@ def test_each_shipped_recipe_is_valid_and_survives_being_written(path, tmp_path)
     brain = "brain" in path.name
     data = ((155, 240, 240), (1, 1, 1)) if brain else ((960, 999), (1, 1))
     data = (*data, {1: 9000, 2: 9000, 4: 9000} if brain else {255: 9000})
-    recipe = derived(*data, read_settings(path), channels=1 if brain else 3)
+    settings = read_settings(path)
+    settings.pop("domains", None)  # only `shifts` reads these
+    recipe = derived(*data, settings, channels=1 if brain else 3)
     (tmp_path / "whole.toml").write_text(recipe.to_toml())
     assert (
         derived(*data, read_settings(tmp_path / "whole.toml"), channels=len(recipe.channels))

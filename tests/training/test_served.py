@@ -42,7 +42,8 @@ def test_a_volume_model_finds_the_ball_in_an_unseen_series(
     layout, label, values, adaptive_unet, tmp_path
 ):
     data, bundle = layout(tmp_path / "data"), tmp_path / "bundle"
-    adaptive_unet("train", data, "--recipe", layouts.tiny_recipe(tmp_path, 3), "--out", bundle)
+    recipe = layouts.tiny_recipe(tmp_path, 3)
+    adaptive_unet("train", data, "--recipe", recipe, "--steps", 80, "--out", bundle)
     voxels, labels = layouts.phantom(UNSEEN)
     layouts.write_series(tmp_path / "series", voxels)
 
@@ -50,7 +51,7 @@ def test_a_volume_model_finds_the_ball_in_an_unseen_series(
 
     volume = read_source([pydicom.dcmread(path) for path in (tmp_path / "series").iterdir()])
     assert next(iter(named_segments(seg))) == label
-    assert dice(draw(seg, label, volume), np.isin(labels, values)) > 75
+    assert dice(draw(seg, label, volume), np.isin(labels, values)) > 85
 
 
 def test_a_picture_model_is_served_and_its_seg_can_train_the_next(adaptive_unet, tmp_path):

@@ -25,10 +25,16 @@ ROWS = [
 def test_shifts_between_data_sets(adaptive_unet, tmp_path):
     for index, part in enumerate(["a/train", "a/test", "b/train", "b/test"]):
         layouts.pictures(tmp_path / part, 10 * index)
-    options = "--recipe", layouts.tiny_recipe(tmp_path, 2), "--out", tmp_path / "out"
+    recipe = layouts.tiny_recipe(tmp_path, 2)
+    recipe.write_text(recipe.read_text() + "[domains.b]\nseed = 7\n")
+    options = "--recipe", recipe, "--out", tmp_path / "out"
     printed = adaptive_unet("shifts", tmp_path / "a", tmp_path / "b", "--shift", "a:b", *options)
     column = json.loads((tmp_path / "out/shifts.json").read_text())["dice"]["a → b"]
     assert list(column) == ROWS
+    assert [read_settings(tmp_path / f"out/{n}/adaptive/recipe.toml")["seed"] for n in "ab"] == [
+        0,
+        7,
+    ]
     assert min(column[row][0] for row in ("Direct testing", "Adaptive UNet", "Oracle")) > 80
     assert printed.out == (tmp_path / "out/shifts.md").read_text()
 

@@ -12,7 +12,7 @@ LETTERS = list("ABCDEFGHIJKLMNOPRSTUVWXYZabcdefghijklmnorstuvy0123456789/:-. ")
 
 def add_artefacts(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.ndarray:
     """``pixels`` is uint8 (rows, columns, channels); ``target`` is uint8 (rows, columns)."""
-    pixels = _with_reflex(pixels, target, rng) if rng.random() < 0.4 else pixels
+    pixels = _with_reflex(pixels, target, rng) if rng.random() < 0.6 else pixels
     pixels = _with_lesions(pixels, rng) if rng.random() < 0.7 else pixels.copy()
     if rng.random() < 0.25:
         _write_on(pixels, rng)
@@ -23,10 +23,12 @@ def add_artefacts(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.
 
 def _with_reflex(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.ndarray:
     """The bright line down the middle of wide vessels, which is strong in the young."""
-    depth = cv2.GaussianBlur(target, (0, 0), rng.uniform(2, 3.5))
-    middle = np.linspace(-4, 1, 256).clip(0) * rng.uniform(0.05, 0.25)
-    gain = cv2.LUT(depth, (1 + middle).astype(np.float32))
-    return shaded(pixels, gain[..., None])
+    depth = cv2.distanceTransform((target > 127).view(np.uint8), cv2.DIST_L2, 3)
+    depth = cv2.GaussianBlur(depth, (0, 0), 0.8)
+    half_width = cv2.dilate(depth, np.ones((7, 7), np.uint8))
+    middle = (4 * depth / (half_width + 0.1) - 2.6).clip(0, 1) * (half_width - 1.5).clip(0, 1)
+    shine = (rng.uniform(0.05, 0.18) * (1 + 0.6 * smooth_noise(target.shape, 12, rng))).clip(0)
+    return shaded(pixels, 1 + middle[..., None] * shine)
 
 
 def _with_lesions(pixels: np.ndarray, rng: Generator) -> np.ndarray:
@@ -35,7 +37,23 @@ def _with_lesions(pixels: np.ndarray, rng: Generator) -> np.ndarray:
     tint = np.resize(np.array([rng.uniform(0.2, 0.7), 1, 0.7], np.float32), pixels.shape[2])
     for depth in (-rng.uniform(0.15, 0.5), rng.uniform(0.15, 0.7)):
         gain += _blots(rng) * (tint * np.float32(depth))
+    if rng.random() < 0.6:
+        gain += _discs(rng) * tint
     return shaded(pixels, gain)
+
+
+def _discs(rng: Generator) -> np.ndarray:
+    """float32 (CANVAS, CANVAS, 1): pale patches with a dark crescent, like scars and optic discs.
+
+    Flattening the light gives such a patch a dark halo, which is easily taken for a vessel.
+    """
+    canvas = np.zeros((CANVAS, CANVAS), np.float32)
+    for centre in rng.uniform(0, CANVAS, (rng.integers(3, 9), 2)):
+        axes, angle = rng.uniform(25, 100) * np.array([1, rng.uniform(1, 1.4)]), rng.uniform(0, 180)
+        for shift, level in ((rng.normal(0, 2.5, 2), -0.2), (np.zeros(2), 0.8)):
+            box = (centre + shift).tolist(), axes.tolist(), angle
+            cv2.ellipse(canvas, box, (level * rng.uniform(0.2, 1),), cv2.FILLED)
+    return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.7, 2.5))[..., None]
 
 
 def _blots(rng: Generator) -> np.ndarray:

@@ -55,7 +55,7 @@ def read_source(headers: Sequence[Header]) -> Image:
     if not is_stack(headers):
         raise ValueError("its images are not one stack of parallel frames")
     planes = np.array([plane(h, frame) for h in headers for frame in range(frame_count(h))])
-    order = np.argsort(planes[:, 0] @ np.cross(*planes[0, 1:]))
+    order = np.argsort(planes[:, 0] @ np.cross(planes[0, 2], planes[0, 1]))
     return Volume(np.array(frames, np.float32)[None, order], planes[order, 0], *planes[0, 1:])
 
 
