@@ -100,8 +100,8 @@ def number(header: Dataset, attribute: Attribute) -> float | None:
 
 
 def count(header: Dataset, attribute: Attribute) -> int:
-    """A whole number; 0 where there is none."""
-    return int(number(header, attribute) or 0)
+    """A whole number, kept within DICOM's range for one; 0 where there is none."""
+    return max(-(2**31), min(int(number(header, attribute) or 0), 2**31 - 1))
 
 
 def items(

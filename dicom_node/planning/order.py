@@ -49,7 +49,7 @@ class Outputs(Record):
 class Order(Record):
     """All that a worker needs to segment one stack and encode the result.
 
-    `frames` run along the stack's normal. `identity` is a digest of the patient and study.
+    `frames` run along the stack's normal. `identity` digests the patient, study and series.
     `caveat` is the word that a held result's description carries after "AI". A stack that is not
     `releasable` (it mixes patients, or is one slice of a volume) is held with nothing written.
     """

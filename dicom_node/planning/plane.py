@@ -6,6 +6,7 @@ from math import hypot
 Vector = tuple[float, ...]
 
 COSINE_TOLERANCE = 0.01
+FINEST_MM, FARTHEST_MM = 1e-5, 1e6  # no scanner's spacing or position is beyond these
 
 
 def dot(first: Vector, second: Vector) -> float:
@@ -27,7 +28,11 @@ class Plane:
             return False
         along, down = self.orientation[:3], self.orientation[3:]
         errors = (hypot(*along) - 1, hypot(*down) - 1, dot(along, down))
-        return min(self.spacing) > 0 and max(map(abs, errors)) < COSINE_TOLERANCE
+        return (
+            min(self.spacing) >= FINEST_MM
+            and max(map(abs, (*self.position, *self.spacing))) <= FARTHEST_MM
+            and max(map(abs, errors)) < COSINE_TOLERANCE
+        )
 
     @property
     def normal(self) -> Vector:

@@ -41,12 +41,13 @@ class Stack:
 
     @cached_property
     def identity(self) -> str:
-        """A digest of the patient and study."""
-        return digest_of(sorted({instance.identity for instance in self.instances}))
+        """A digest of the patient, study and series."""
+        people = sorted({instance.identity for instance in self.instances})
+        return digest_of(people, self.first.instance.series_uid)
 
     @property
     def key(self) -> str:
-        return digest_of(self.first.instance.series_uid, self.identity, self.traits)[:32]
+        return digest_of(self.identity, self.traits)[:32]
 
     @cached_property
     def heights(self) -> list[float]:

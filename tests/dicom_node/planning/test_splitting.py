@@ -143,6 +143,18 @@ def test_a_correction_is_a_mix_until_it_is_whole_and_then_a_new_stack(bench, cor
     assert new.order.fingerprint != old.order.fingerprint
 
 
+def test_the_same_instances_in_another_series_give_another_result(bench):
+    series = slices()
+    (before,), (moved,) = bench.plan(series), bench.plan([changed(each, **ONE) for each in series])
+    assert before.order.fingerprint != moved.order.fingerprint
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_absurd_number_of_frames_is_refused_with_a_count_that_can_be_stored(bench):
+    (decision,) = bench.plan([photograph(NumberOfFrames="1e30")])
+    assert (decision.failed, decision.frames) == (True, 2**31 - 1)
+
+
 def test_two_patients_at_the_same_positions_are_a_mix(bench):
     (decision,) = bench.plan(slices(**ONE) + slices(**ONE, PatientID="OTHER"))
     assert not decision.order.releasable
@@ -161,6 +173,8 @@ def test_both_eyes_in_one_series_are_a_stack_each(bench):
         ({"ImageOrientationPatient": [0] * 6}, "no usable position"),
         ({"ImageOrientationPatient": [1, 0, 0, 1, 0, 0]}, "no usable position"),
         ({"PixelSpacing": [0, 0]}, "no usable position"),
+        ({"PixelSpacing": ["1e-200", "1e-200"]}, "no usable position"),
+        ({"ImagePositionPatient": ["1e300", 0, 0]}, "no usable position"),
         ({"FrameOfReferenceUID": ""}, "no frame of reference"),
     ],
 )
