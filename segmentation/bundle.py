@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,8 +35,8 @@ def find_bundle(name_or_dir: str | Path, *, base: Path | None = None) -> Bundle:
     shipped = _shipped_names()
     if name_or_dir in shipped:
         return _read(SHIPPED / name_or_dir)
-    folder = (base or Path()) / Path(name_or_dir).expanduser()
-    if not folder.is_dir():
+    folder = (base or Path()) / os.path.expanduser(name_or_dir)  # noqa: PTH111 - never raises
+    if not os.path.isdir(folder):  # noqa: PTH112
         raise BundleError(
             f"unknown model '{name_or_dir}': give a bundle's folder or one of: {', '.join(shipped)}"
         )

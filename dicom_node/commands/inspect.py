@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from dicom_node.commands.local_files import CalledAe, CallingAe, Paths, printable, read_files
+from dicom_node.commands.local_files import CalledAe, CallingAe, Paths, read_files
 from dicom_node.commands.options import AsJson, OptionalConfigPath
+from dicom_node.logs import printable
 
 if TYPE_CHECKING:
     from dicom_node.planning.plan import Decision

@@ -9,8 +9,8 @@ import typer
 from dicom_node.commands.ledger import local_time, open_ledger
 from dicom_node.commands.options import DEFAULT_CONFIG, AsJson, ConfigPath, shell_user
 from dicom_node.ledger import Ledger
-from dicom_node.ledger.audit import printable
 from dicom_node.ledger.states import State
+from dicom_node.logs import printable
 
 app = typer.Typer(help="List jobs, or show and steer one.")
 
@@ -40,8 +40,8 @@ def list_jobs(
             else f"{job.id:6}  {local_time(job.created)}  {job.state:10}  {job.model or '-':16}  "
             f"{job.frames:6}  {job.reason}"
         )
-    if not as_json and (waiting := ledger.arrivals.unplanned()):
-        print(f"{len(waiting)} more series are arriving, or in their quiet time")
+    if not as_json and ledger.arrivals.unplanned(limit=1):
+        print("More images are still arriving, or in their quiet time.")
 
 
 @app.command()

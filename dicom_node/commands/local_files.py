@@ -59,11 +59,6 @@ def read_files(
     return instances, problems
 
 
-def printable(text: str) -> str:
-    """A sender's text, without anything that a terminal would act on."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def _files_under(path: Path, seen: set[Path]) -> Iterator[Path]:
     """Regular files in a fixed order. Links are followed, but no folder is entered twice."""
     if path.is_file():

@@ -13,11 +13,11 @@ from dicom_node.commands.local_files import (
     CalledAe,
     CallingAe,
     Paths,
-    printable,
     progress,
     read_files,
 )
 from dicom_node.commands.options import AsJson, OptionalConfigPath
+from dicom_node.logs import printable
 
 if TYPE_CHECKING:
     from dicom_node.planning.order import Order

@@ -9,8 +9,8 @@ import typer
 
 from dicom_node import logs
 from dicom_node.commands.options import DEFAULT_CONFIG, ConfigPath
+from dicom_node.config.broker import broker_url
 from dicom_node.config.load import load_config
-from dicom_node.config.values import with_secrets
 from dicom_node.errors import ConfigError
 
 SPOOL_SECONDS = 15  # a worker may be started a moment before its node
@@ -43,7 +43,7 @@ def worker(
     site = load_config(config)
     if site.queue.broker is None:
         raise ConfigError("queue.broker is not set; without Redis, raise queue.workers instead")
-    with_secrets(site.queue.broker)
+    broker_url(site.queue.broker)
     if not (bundles := [site.bundle(name) for name in model] if model else site.bundles.values()):
         raise ConfigError("there are no routes, so there is no model to work on")
     Spool.wait_for(site.node.data_dir, seconds=SPOOL_SECONDS)

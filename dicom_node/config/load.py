@@ -52,6 +52,8 @@ def _explain(error: ErrorDetails) -> str:
         message = f"unknown key (allowed: {', '.join(_keys_of(location[:-1]))})"
     elif error["type"] in ("tuple_type", "list_type"):
         message = "must be a list, in square brackets" if key != "routes" else "write [[routes]]"
+    elif error["type"] == "missing":
+        message = "is missing"
     elif error["type"] in ("model_type", "dict_type"):
         message = "must be a table"
     else:

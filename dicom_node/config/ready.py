@@ -1,5 +1,6 @@
 """Checking all that a configuration refers to, before a node runs on it."""
 
+from dicom_node.config.broker import broker_url
 from dicom_node.config.schema import Config
 from dicom_node.config.tls import tls_context
 from dicom_node.config.values import with_secrets
@@ -10,6 +11,10 @@ def ready(config: Config) -> Config:
     _ = config.bundles
     if config.tls:
         tls_context(config.tls, server=True)
+    if config.web:
+        config.web.https()
+    if config.queue.broker:
+        broker_url(config.queue.broker)
     for peer in config.peers.values():
         with_secrets(peer.token or "")
     return config

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 
 from dicom_node.errors import ConfigError
 
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+
 
 class Section(BaseModel):
     """A table of the file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False
+    )
 
 
 def _ae_title(text: str) -> str:
@@ -34,7 +39,7 @@ def _host(text: str) -> str:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("base", Path.cwd()) / path.expanduser()
+    return (info.context or {}).get("base", Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111 - never raises
 
 
 AETitle = Annotated[str, AfterValidator(_ae_title)]
@@ -50,9 +55,9 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def with_secrets(text: str) -> str:
+def with_secrets(text: str, *, escape: Callable[[str], str] = str) -> str:
     """Replace each `${NAME}` by that environment variable."""
     try:
-        return re.sub(r"\$\{(\w+)\}", lambda name: os.environ[name[1]], text)
+        return VARIABLE.sub(lambda name: escape(os.environ[name[1]]), text)
     except KeyError as error:
         raise ConfigError(f"the environment variable {error.args[0]} is not set") from None

@@ -56,6 +56,13 @@ class Arrivals:
                 *(key, series_uid, at_once, arrival.received, study_uid),
             )
             self._db.insert("instances", batch_id=batch_id, **vars(arrival))
+            # A correction may move an image to another series: its old one must hear of that.
+            moved = "sop_uid = ? AND path IS NOT NULL AND batch_id != ?"
+            for left in self._drop(moved, arrival.sop_uid, batch_id):
+                self._db.run(
+                    "UPDATE batches SET revision = revision + 1, received = ? WHERE id = ?",
+                    *(arrival.received, left),
+                )
         return key
 
     def unplanned(self, *, quiet_since: float | None = None, limit: int = 100) -> list[Batch]:
@@ -88,6 +95,20 @@ class Arrivals:
             "UPDATE batches SET revision = revision + 1 WHERE id = ? AND planned = revision",
             batch_id,
         )
+
+    def forget(self, batch_id: int) -> None:
+        """Let go of a batch's images, unless more have come since it was planned."""
+        self._drop(
+            "batch_id = (SELECT id FROM batches WHERE id = ? AND planned = revision)", batch_id
+        )
+
+    def _drop(self, condition: str, *parameters: object) -> set[int]:
+        """Delete rows, with their files. Returns the batches that they were in."""
+        sql = f"DELETE FROM instances WHERE {condition} RETURNING batch_id, path"
+        rows = self._db.run(sql, *parameters)
+        for path in filter(None, (row["path"] for row in rows)):
+            self._db.insert("trash", path=path)
+        return {row["batch_id"] for row in rows}
 
     @contextmanager
     def backfilling(self, study_uid: str) -> Iterator[None]:

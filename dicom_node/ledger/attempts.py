@@ -58,6 +58,18 @@ class Attempts:
         )
         return max(oldest, last or 0)
 
+    def is_a_model_unserved(self, since: float) -> bool:
+        """Whether some model's live jobs have waited since then with none of them taken."""
+        return bool(
+            self._db.value(
+                """SELECT 1 FROM (SELECT DISTINCT model FROM jobs
+                                  WHERE state = 'queued' AND NOT backfill AND created < ?1) AS waits
+                   WHERE NOT EXISTS (SELECT 1 FROM attempts JOIN jobs ON jobs.id = job_id
+                                     WHERE jobs.model = waits.model AND started >= ?1)""",
+                since,
+            )
+        )
+
     def start(self, job: Job, worker: str) -> None:
         with self._still(job, State.QUEUED) as current:
             if current:
@@ -97,22 +109,22 @@ class Attempts:
 
     def refuse(self, job: Job, reason: str) -> None:
         """The worker is at fault, not the job: leave it to another, or to a later moment."""
-        with self._still(job, State.RUNNING) as current:
-            if current:
-                self._db.run(  # a refusal is not progress
-                    "DELETE FROM attempts WHERE job_id = ? AND number = ?", job.id, job.attempt
-                )
-                self._jobs.move(
-                    current,
-                    State.QUEUED,
-                    reason,
-                    attempt=job.attempt + 1,
-                    not_before=self._db.now() + min(job.attempt, LONGEST_PAUSE),
-                )
+        with self._still(job, State.QUEUED, State.RUNNING) as current:
+            if not current:
+                return
+            self._db.run(  # a refusal is not progress
+                "DELETE FROM attempts WHERE job_id = ? AND number = ?", job.id, job.attempt
+            )
+            self._db.run(
+                "UPDATE jobs SET attempt = attempt + 1, not_before = ? WHERE id = ?",
+                *(self._db.now() + min(job.attempt, LONGEST_PAUSE), job.id),
+            )
+            if current.reason != reason:
+                self._jobs.move(current, State.QUEUED, reason)
 
     @contextmanager
-    def _still(self, job: Job, state: State) -> Iterator[Job | None]:
-        """A transaction, with the job if it is in `state` and at the same attempt."""
+    def _still(self, job: Job, *states: State) -> Iterator[Job | None]:
+        """A transaction, with the job if it is in one of `states` and at the same attempt."""
         with self._db.transaction():
             current = self._jobs.get(job.id)
-            yield current if (current.state, current.attempt) == (state, job.attempt) else None
+            yield current if current.state in states and current.attempt == job.attempt else None

@@ -49,12 +49,26 @@ class Deliveries:
         return [_delivery(row) for row in rows]
 
     def address(self, job_id: int, forms: Mapping[str, str]) -> None:
-        """Add destinations to a job: the form of SEG that each peer takes, by its name."""
+        """Set a job's destinations: the form of SEG that each peer takes, by its name."""
+        self._db.run(
+            """UPDATE deliveries SET state = 'dropped' WHERE job_id = ? AND state != 'delivered'
+               AND peer NOT IN (SELECT key FROM json_each(?))""",
+            *(job_id, json.dumps(dict(forms))),
+        )
         for peer, form in forms.items():
             self._db.run(
-                "INSERT OR IGNORE INTO deliveries (job_id, peer, form) VALUES (?, ?, ?)",
+                """INSERT INTO deliveries (job_id, peer, form) VALUES (?, ?, ?)
+                   ON CONFLICT DO UPDATE SET state = 'waiting' WHERE state = 'dropped'""",
                 *(job_id, peer, form),
             )
+
+    def reset(self, job_id: int) -> None:
+        """Treat the destinations that have the result as if they had not."""
+        self._db.run(
+            """UPDATE deliveries SET state = 'waiting', stored = '[]'
+               WHERE job_id = ? AND state = 'delivered'""",
+            job_id,
+        )
 
     def start(
         self, job: Job, *, actor: str = NODE, action: str | None = None, **columns: object
@@ -62,11 +76,12 @@ class Deliveries:
         """Begin sending to each destination that doesn't have the result yet."""
         peers = self._db.column(
             """UPDATE deliveries SET state = 'pending', tries = 0, first_try = NULL, next_try = 0
-               WHERE job_id = ? AND state != 'delivered' RETURNING peer""",
+               WHERE job_id = ? AND state NOT IN ('delivered', 'dropped') RETURNING peer""",
             job.id,
         )
         reason = f"on its way to {', '.join(peers)}"
         self._jobs.move(job, State.SENDING, reason, actor=actor, action=action, **columns)
+        self._conclude(job.id)
 
     def peers_waiting(self) -> list[str]:
         return self._db.column("SELECT DISTINCT peer FROM deliveries WHERE state = 'pending'")
@@ -134,15 +149,23 @@ class Deliveries:
             if self._pending(delivery) is None:
                 return
             self._update(delivery, "state = ?, note = ?", state, printable(note))
-            job, deliveries = self._jobs.get(delivery.job_id), self.of(delivery.job_id)
-            if any(d.state == "pending" for d in deliveries):
+            if not self._conclude(delivery.job_id):
                 action = "stored" if state == "delivered" else "not stored"
-                self._audit.record(NODE, action, f"{delivery.peer} {note}".strip(), job_id=job.id)
-            elif failed := [f"{d.peer}: {d.note}" for d in deliveries if d.state == "failed"]:
-                self._jobs.move(job, State.FAILED, "; ".join(failed))
-            else:
-                peers = (f"{d.peer} ({d.note})" if d.note else d.peer for d in deliveries)
-                self._jobs.move(job, State.DELIVERED, f"stored by {', '.join(peers)}")
+                detail = f"{delivery.peer} {note}".strip()
+                self._audit.record(NODE, action, detail, job_id=delivery.job_id)
+
+    def _conclude(self, job_id: int) -> bool:
+        """End a job that is sending, if none of its deliveries is pending."""
+        job, deliveries = self._jobs.get(job_id), self.of(job_id)
+        if any(d.state == "pending" for d in deliveries):
+            return False
+        if failed := [f"{d.peer}: {d.note}" for d in deliveries if d.state == "failed"]:
+            self._jobs.move(job, State.FAILED, "; ".join(failed))
+        else:
+            done = (d for d in deliveries if d.state == "delivered")
+            peers = (f"{d.peer} ({d.note})" if d.note else d.peer for d in done)
+            self._jobs.move(job, State.DELIVERED, f"stored by {', '.join(peers)}")
+        return True
 
     def _pending(self, delivery: Delivery) -> Delivery | None:
         rows = self.of(delivery.job_id)

@@ -92,7 +92,8 @@ class Plans:
         """Let `job` stand for the same stack sent again. False if it cannot."""
         if planned.order is None or job.state == State.DISCARDED:
             return True
-        new_peers = planned.destinations.keys() - {d.peer for d in self._deliveries.of(job.id)}
+        peers = {d.peer for d in self._deliveries.of(job.id) if d.state != "dropped"}
+        new_peers = planned.destinations.keys() - peers
         if (order := self._jobs.order(job.id)) is None:  # retention has deleted the result
             return not new_peers
         self._deliveries.address(job.id, planned.destinations)
@@ -104,10 +105,12 @@ class Plans:
             )
             if renewed != order:
                 self._jobs.move(job, State.QUEUED, "sent again", attempt=job.attempt + 1, losses=0)
-        elif job.state == State.FAILED or (new_peers and job.state != State.HELD):
-            self._deliveries.start(job)
-        elif job.state == State.DELIVERED:
+        elif job.state == State.DELIVERED and not new_peers:
             self._audit.record(NODE, "unchanged", "the same images came again", job_id=job.id)
+        elif job.state != State.HELD and (
+            job.state == State.FAILED or peers != planned.destinations.keys()
+        ):
+            self._deliveries.start(job)
         return True
 
     def _create(self, batch: Batch, planned: Planned, *, earlier: Sequence[Job]) -> None:

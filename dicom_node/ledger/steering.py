@@ -6,7 +6,7 @@ from dicom_node.ledger.audit import Audit
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.deliveries import Deliveries
 from dicom_node.ledger.jobs import Job, Jobs
-from dicom_node.ledger.states import State
+from dicom_node.ledger.states import UNFINISHED, State
 
 RETRIABLE = (State.FAILED, State.SENDING, State.DELIVERED, State.SKIPPED, State.DISCARDED)
 
@@ -26,8 +26,7 @@ class Steering:
             job = self._jobs.get(job_id)
             if job.state != State.HELD:
                 raise NodeError(f"job {job_id} is {job.state}; only a held job can be released")
-            outcome = self._jobs.outcome(job_id)
-            if not (outcome and outcome.files):
+            if not self._has_result(job):
                 raise NodeError(f"job {job_id} has no result to release: {job.reason}")
             self._deliveries.start(job, actor=actor, action="released")
         return f"job {job_id} is released and will be sent"
@@ -36,6 +35,10 @@ class Steering:
         with self._db.transaction():
             job = self._jobs.get(job_id)
             self._jobs.move(job, State.DISCARDED, f"was {job.state}: {job.reason}", actor=actor)
+            others = self._jobs.where("batch_id = ?", job.batch_id)
+            dead_end = job.state == State.HELD and not self._has_result(job)
+            if dead_end and not any(other.state in UNFINISHED for other in others):
+                self._arrivals.forget(job.batch_id)  # so that the series can come afresh
         return f"job {job_id} is discarded"
 
     def retry(self, job_id: int, actor: str) -> str:
@@ -58,20 +61,21 @@ class Steering:
                     losses=0,
                 )
                 return f"job {job_id} will be segmented again"
+            # The planner confirms it first: its patient or destinations may have changed since.
+            self._arrivals.plan_again(job.batch_id)
             if job.state == State.DELIVERED:
-                # The planner must confirm it first: a patient may have been corrected since.
-                self._arrivals.plan_again(job.batch_id)
-                self._db.run(
-                    "UPDATE deliveries SET state = 'waiting', stored = '[]' WHERE job_id = ?",
-                    job_id,
-                )
+                self._deliveries.reset(job_id)
             self._deliveries.start(job, actor=actor, action="retried")
         return f"job {job_id} will be sent again"
+
+    def _has_result(self, job: Job) -> bool:
+        outcome = self._jobs.outcome(job.id)
+        return bool(outcome and outcome.files)
 
     def _plan_again(self, job: Job, actor: str) -> str:
         if not any(arrival.path for arrival in self._arrivals.of(job.batch_id)):
             raise NodeError(
-                f"retention has deleted the images of job {job.id}: send them again, then retry"
+                f"the images of job {job.id} have been deleted: send them again, then retry"
             )
         self._db.run("UPDATE jobs SET signature = '' WHERE id = ?", job.id)
         self._arrivals.plan_again(job.batch_id)

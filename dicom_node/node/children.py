@@ -83,14 +83,14 @@ class Children:
         for name in wanted.keys() - self._children.keys():
             self._children[name] = Child(wanted[name], pause=pauses.get(name, 0))
 
-    def processes(self) -> list[subprocess.Popen[bytes]]:
-        return [child.process for child in list(self._children.values())]
+    def processes(self) -> dict[str, subprocess.Popen[bytes]]:
+        return {name: child.process for name, child in self._children.copy().items()}
 
     def stop(self, seconds: float) -> None:
         """Let each finish what it has in hand, for `seconds` at most."""
         self.keep({})
         deadline = time.monotonic() + seconds
-        for process in self.processes():
+        for process in self.processes().values():
             try:
                 process.wait(max(deadline - time.monotonic(), 0))
             except subprocess.TimeoutExpired:

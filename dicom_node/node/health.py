@@ -6,6 +6,7 @@ from dicom_node.ledger.signals import Signal
 HEARTBEAT_SECONDS = 5
 SILENT_SECONDS = 30
 QUEUE_SECONDS = 60
+MODEL_SECONDS = 900
 DELIVERY_SECONDS = 3600
 
 
@@ -21,6 +22,8 @@ def problems(ledger: Ledger) -> list[str]:
     found = ledger.signals.latest(Signal.HEARTBEAT).text.splitlines()
     if now - (ledger.attempts.stalled_since() or now) > QUEUE_SECONDS:
         found.append("jobs are queued, and no worker has taken one for over a minute")
+    elif ledger.attempts.is_a_model_unserved(since=now - MODEL_SECONDS):
+        found.append("no worker has taken one model's jobs for over 15 minutes")
     if now - (ledger.deliveries.oldest_failing() or now) > DELIVERY_SECONDS:
         found.append("a destination has not taken a result for over an hour")
     return found

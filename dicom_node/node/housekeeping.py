@@ -19,11 +19,16 @@ class Housekeeper:
 
     def step(self) -> float:
         expired = self._ledger.retention.expire(days=self._config().node.retention_days)
-        self.empty_trash()
+        self._empty_trash()
         self._ledger.signals.send(Signal.HEARTBEAT, "\n".join(self._problems()))
         return 0.1 if expired else HEARTBEAT_SECONDS
 
-    def empty_trash(self) -> None:
+    def tidy(self) -> None:
+        """Before the node starts: finish deleting, and drop the folders that belong to no job."""
+        self._empty_trash()
+        self._spool.delete(list(self._spool.listing("jobs") - self._ledger.retention.folders()))
+
+    def _empty_trash(self) -> None:
         if paths := self._ledger.retention.trash():
             self._spool.delete(paths)
             self._ledger.retention.deleted(paths)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 log = logging.getLogger(__name__)
 
+DISK_ERRORS = (OSError, sqlite3.OperationalError)
 AFTER_DISK_ERROR = 2.0
 
 
@@ -28,7 +29,7 @@ class Loop(threading.Thread):
             self._woken.clear()
             try:
                 rest = self._step()
-            except (OSError, sqlite3.OperationalError) as error:
+            except DISK_ERRORS as error:
                 log.error("the %s will try again: %s", self.name, error)
                 rest = AFTER_DISK_ERROR
             if not self.stopping:

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -30,6 +31,7 @@ class Intake:
     def __init__(self, spool: Spool, ledger: Ledger) -> None:
         self._spool = spool
         self._ledger = ledger
+        self._readers = threading.Semaphore(2)  # a header's memory is bounded, and so is their sum
 
     def take(self, pieces: Iterable[bytes | memoryview], caller: Caller, limits: Limits) -> str:
         """Keep an object, given as the pieces of a DICOM file. Returns its batch's key."""
@@ -52,7 +54,7 @@ class Intake:
 
     def adopt_strays(self) -> None:
         """Enter the images that the ledger doesn't know, as after its loss or a restore."""
-        strays = self._spool.images() - self._ledger.arrivals.paths()
+        strays = self._spool.listing("images") - self._ledger.arrivals.paths()
         for path in sorted(strays, key=lambda path: (self._spool.root / path).stat().st_mtime):
             self._enter(path, None)
         if strays:
@@ -75,7 +77,8 @@ class Intake:
         file = self._spool.root / path
         titles = (caller.calling_ae, caller.called_ae) if caller else ("", "")
         try:
-            instance = read_instance(file)
+            with self._readers:
+                instance = read_instance(file)
         except UnreadableError:
             # Kept all the same: alone in its batch, it becomes a failed job that says why.
             sop_uid, series_uid, study_uid, at_once = path, "", "", True

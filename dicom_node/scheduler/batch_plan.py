@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from dicom_node.config.schema import Config
@@ -11,10 +12,12 @@ from dicom_node.ledger.plans import Planned, Subject
 from dicom_node.ledger.states import State
 from dicom_node.planning.header import text
 from dicom_node.planning.instance import Instance, UnreadableError, read_instance
+from dicom_node.planning.limits import MAX_FRAMES
 from dicom_node.planning.order import Order
 from dicom_node.planning.plan import Decision, plan
 
 LONGEST_TEXT = 128
+MAX_HEADERS_MB = 1024
 
 
 def plan_batch(
@@ -22,20 +25,30 @@ def plan_batch(
 ) -> list[Planned]:
     """`arrivals` come oldest first. `had_work`: a model has been given this batch before."""
     kept = {arrival.sop_uid: arrival for arrival in arrivals if arrival.path}
+    if not kept:
+        return []
+    refused = partial(failure, batch, arrivals[-1], frames=len(kept))
     if had_work and (gone := len({arrival.sop_uid for arrival in arrivals}) - len(kept)):
         reason = (
             f"incomplete: retention had deleted {gone} of the series' images before more came; "
             "send the whole series again"
         )
-        return [replace(failure(batch, arrivals[-1], reason), state=State.HELD, frames=len(kept))]
+        return [replace(refused(reason), state=State.HELD)]
+    if len(kept) > MAX_FRAMES:  # in practice a time series, which is not worth keeping for a person
+        reason = f"{len(kept):,} images in one series are past the limit of {MAX_FRAMES:,}"
+        return [replace(refused(reason), state=State.SKIPPED)]
 
-    instances, broken = {}, []
+    instances, broken, header_bytes = {}, [], 0
     for sop_uid, arrival in kept.items():
         try:
             file = root / str(arrival.path)
-            instances[sop_uid] = read_instance(file, calling_ae=arrival.calling_ae)
+            instances[sop_uid] = instance = read_instance(file, calling_ae=arrival.calling_ae)
         except UnreadableError as error:
             broken.append(failure(batch, arrival, str(error)))
+            continue
+        header_bytes += instance.pixel_offset or file.stat().st_size
+        if header_bytes > MAX_HEADERS_MB << 20:
+            return [refused(f"the series' headers are past the limit of {MAX_HEADERS_MB} MB")]
 
     # A series sent to two of the node's titles may be meant for two models.
     decisions = []
@@ -43,15 +56,18 @@ def plan_batch(
         sent_there = {arrival.sop_uid for arrival in arrivals if arrival.called_ae == title}
         group = [replace(i, called_ae=title) for u, i in instances.items() if u in sent_there]
         decisions += plan(group, config.routes, config.bundles)
-    return broken + _merged(decisions, batch, config, root)
+    first_seen = {arrival.sop_uid: arrival.received for arrival in reversed(arrivals)}
+    return broken + _merged(decisions, first_seen, config, root)
 
 
-def failure(batch: Batch, arrival: Arrival, reason: str) -> Planned:
+def failure(batch: Batch, arrival: Arrival, reason: str, *, frames: int = 1) -> Planned:
     subject = Subject(series_uid=batch.series_uid[:LONGEST_TEXT], sender=arrival.calling_ae)
-    return Planned(arrival.sop_uid, State.FAILED, reason, subject, frames=1)
+    return Planned(arrival.sop_uid, State.FAILED, reason, subject, frames)
 
 
-def _merged(decisions: list[Decision], batch: Batch, config: Config, root: Path) -> list[Planned]:
+def _merged(
+    decisions: list[Decision], first_seen: dict[str, float], config: Config, root: Path
+) -> list[Planned]:
     """One job for each distinct result, whichever routes ask for it."""
     jobs: dict[str, Planned] = {}
     for decision in decisions:
@@ -73,15 +89,18 @@ def _merged(decisions: list[Decision], batch: Batch, config: Config, root: Path)
             job,
             state=State.QUEUED,
             model=decision.route.model,
-            order=_addressed(order, destinations, batch, root),
+            order=_addressed(order, destinations, first_seen, root),
             destinations=destinations,
         )
     return list(jobs.values())
 
 
-def _addressed(order: Order, destinations: dict[str, str], batch: Batch, root: Path) -> Order:
-    # Dated by its images' arrival, a result that is made again has the same bytes.
-    created = datetime.fromtimestamp(batch.received).astimezone()
+def _addressed(
+    order: Order, destinations: dict[str, str], first_seen: dict[str, float], root: Path
+) -> Order:
+    # Dated by when its images first arrived, a result that is made again has the same bytes.
+    complete = max(first_seen[frame.sop_uid] for frame in order.frames)
+    created = datetime.fromtimestamp(complete).astimezone()
     forms = tuple(sorted(set(destinations.values()), reverse=True))
     return order.relative_to(root).model_copy(update={"forms": forms, "created": created})
 

@@ -46,7 +46,11 @@ class Collector:
     def step(self) -> float:
         queued = self._attempts.next_up()
         for job in queued:
-            if worker := self._attempt(job).worker():
+            if not (worker := self._attempt(job).worker()):
+                continue
+            if (report := self._attempt(job).report()) and report.refusal:
+                self._enter(job, report)
+            else:
                 self._attempts.start(job, worker)
         running = {self._attempt(job): job for job in self._attempts.running()}
         self._watches = {a: watch for a, watch in self._watches.items() if a in running}
@@ -69,6 +73,7 @@ class Collector:
             self._attempts.finish(job, report.outcome)
         elif report.refusal:
             self._attempts.refuse(job, report.refusal)
+            self._attempt(job).erase()
         else:
             self._attempts.fail(job, report.failure or "the worker gave no reason")
 

@@ -3,6 +3,7 @@
 import logging
 import shutil
 import time
+from collections import deque
 from collections.abc import Callable
 
 from kombu import Connection
@@ -39,7 +40,12 @@ class Publisher:
         self._app = celery_app(data_dir, broker)
         self._connection: Connection | None = None
         self._published: dict[tuple[int, int], tuple[str, float]] = {}  # its queue, and when
+        self._extras: deque[Task] = deque(maxlen=16)
         self._trouble = ""
+
+    def add(self, task: Task) -> None:
+        """From any thread: publish a task that is no job, once."""
+        self._extras.append(task)
 
     def step(self) -> float:
         jobs = self._ledger.attempts.next_up()
@@ -50,6 +56,8 @@ class Publisher:
             for job in jobs:
                 if (job.id, job.attempt) not in self._published:
                     self._publish(job)
+            while self._extras:
+                self._send(self._extras.popleft())
         except BROKER_ERRORS as error:
             self._disconnect(error)
             return 1
@@ -63,21 +71,27 @@ class Publisher:
                 self._published = {k: at for k, at in self._published.items() if at[0] != queue}
 
     def _publish(self, job: Job) -> None:
-        order = self._ledger.jobs.order(job.id)
+        if (order := self._ledger.jobs.order(job.id)) and job.folder:
+            (self._spool.root / job.folder).mkdir(exist_ok=True)
+            task = Task(job=job.id, attempt=job.attempt, folder=job.folder, order=order)
+            if queue := self._send(task):
+                self._published[job.id, job.attempt] = (queue, time.monotonic())
+                return
+        self._ledger.arrivals.plan_again(job.batch_id)  # its model has changed since
+
+    def _send(self, task: Task) -> str | None:
+        """Returns the task's queue, or None if no route has its model any more."""
         bundles = {bundle.digest: bundle for bundle in self._config().bundles.values()}
-        if order is None or job.folder is None or order.digest not in bundles:
-            self._ledger.arrivals.plan_again(job.batch_id)  # its model has changed since
-            return
-        (self._spool.root / job.folder).mkdir(exist_ok=True)
-        queue = queue_name(self._spool, bundles[order.digest])
-        task = Task(job=job.id, attempt=job.attempt, folder=job.folder, order=order)
+        if task.order.digest not in bundles:
+            return None
+        queue = queue_name(self._spool, bundles[task.order.digest])
         self._app.send_task(
             TASK, [task.model_dump_json()], argsrepr="", queue=queue, connection=self._connect()
         )
-        self._published[job.id, job.attempt] = (queue, time.monotonic())
         if self._trouble:
             log.info("the queue works again")
             self._trouble = ""
+        return queue
 
     def _connect(self) -> Connection:
         if self._connection is None:

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
+from io import BytesIO
 
 from pydicom import dcmread
-from pydicom.errors import InvalidDicomError
 
 from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
@@ -64,19 +64,20 @@ class Courier:
         self, delivery: Delivery, files: list[ResultFile], store: destination.Store
     ) -> bool:
         """Returns whether the association is fit for another delivery."""
-        if not self._deliveries.offer(delivery):
-            return True
         job = self._jobs.get(delivery.job_id)
-        folder = Attempt(self._spool.root / str(job.folder), job.attempt).results
+        attempt = Attempt(self._spool.root / str(job.folder), job.attempt)
         warnings, faults = set(), []
         for file in files:
+            if not self._deliveries.offer(delivery):
+                return True
+            if (encoded := attempt.result(file.name)) is None:
+                faults.append(f"its {file.kind} is missing from the spool, or damaged")
+                continue
             try:
-                warnings.add(store(dcmread(folder / file.name)))
+                warnings.add(store(dcmread(BytesIO(encoded))))
                 self._deliveries.stored(delivery, file.name)
             except ClassRefusedError as error:
                 faults.append(str(error))
-            except (FileNotFoundError, InvalidDicomError):
-                faults.append(f"its {file.kind} is missing from the spool, or damaged")
             except UnreachableError:
                 raise
             except PeerError as error:

@@ -17,7 +17,7 @@ class Couriers:
         self._ledger = ledger
         self._loops: dict[str, Loop] = {}
 
-    def keep(self) -> None:
+    def keep(self) -> float:
         """Start one for each peer that a route names or that results are waiting for."""
         routed = {peer for route in self._config().routes for peer in route.send_to}
         for peer in routed.union(self._ledger.deliveries.peers_waiting()) - self._loops.keys():
@@ -25,6 +25,7 @@ class Couriers:
             loop = Loop(f"sender to {peer}", courier.step)
             loop.start()
             self._loops[peer] = loop
+        return 1
 
     def loops(self) -> list[Loop]:
         return list(self._loops.values())

@@ -5,13 +5,14 @@ N.part/   its work in progress
 N/        its report and results, renamed into place last
 """
 
+import hashlib
 import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from dicom_node.planning.order import Outcome
 from dicom_node.spool.durable import put_in_place, sync
@@ -24,6 +25,7 @@ class Report(BaseModel):
     outcome: Outcome | None = None
     failure: str | None = None
     refusal: str | None = None
+    checksums: dict[str, str] = {}  # the SHA-256 of each result, by its name
 
 
 @dataclass(frozen=True)
@@ -60,28 +62,53 @@ class Attempt:
         self.draft.mkdir()
 
     def finish(self, report: Report) -> None:
+        checksums = {file.name: _checksum(file.read_bytes()) for file in self.draft.iterdir()}
+        report = report.model_copy(update={"checksums": checksums})
         (self.draft / "report.json").write_text(report.model_dump_json(), encoding="utf-8")
         for file in self.draft.iterdir():
             sync(file)
         put_in_place(self.draft, self.results)
         sync(self.folder.parent)
 
+    # The node's side. What cannot be read counts as absent, and the lease then ends the attempt.
+
     def worker(self) -> str | None:
         """Who claimed it, if anyone has."""
         try:
-            return self._claim.read_text() or "a worker"
+            return self._claim.read_text(errors="replace") or "a worker"
         except FileNotFoundError:
             return None
+        except OSError:
+            return "a worker whose files the node cannot read"
 
     def last_beat(self) -> int | None:
         """A value that changes with each beat. It is not a time: hosts' clocks differ."""
         try:
             return self._claim.stat().st_mtime_ns
-        except FileNotFoundError:
+        except OSError:
             return None
 
     def report(self) -> Report | None:
         try:
             return Report.model_validate_json((self.results / "report.json").read_bytes())
-        except FileNotFoundError:
+        except OSError:
             return None
+        except ValidationError:
+            return Report(failure="its worker's report cannot be read: is that another version?")
+
+    def result(self, name: str) -> bytes | None:
+        """A result's bytes, if they are still those that the worker wrote."""
+        report = self.report()
+        try:
+            encoded = (self.results / name).read_bytes()
+        except OSError:
+            return None
+        return encoded if report and report.checksums.get(name) == _checksum(encoded) else None
+
+    def erase(self) -> None:
+        shutil.rmtree(self.results, ignore_errors=True)
+        self._claim.unlink(missing_ok=True)
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -11,6 +11,7 @@ import secrets
 import shutil
 import time
 from pathlib import Path
+from typing import Literal
 
 from dicom_node.errors import NodeError
 from dicom_node.spool.durable import put_in_place, sync
@@ -64,20 +65,25 @@ class Spool:
         put_in_place(incoming, self.root / path)
         return path
 
-    def images(self) -> set[str]:
-        return {f"images/{file.name}" for file in (self.root / "images").iterdir()}
+    def listing(self, folder: Literal["images", "jobs"]) -> set[str]:
+        return {f"{folder}/{entry.name}" for entry in (self.root / folder).iterdir()}
 
     def delete(self, paths: list[str]) -> None:
         """Delete images and job folders for good."""
         for path in map(self.root.joinpath, paths):
             if path.is_dir():
-                shutil.rmtree(path)
+                shutil.rmtree(path, ignore_errors=True)  # a worker may still be writing there
             else:
                 path.unlink(missing_ok=True)
         sync(self.root / "images")
 
     def free_mb(self) -> int:
         return shutil.disk_usage(self.root).free >> 20
+
+
+def new_job_folder() -> str:
+    """Random, so that a ledger restored from a backup never reuses one."""
+    return f"jobs/{secrets.token_hex(12)}"
 
 
 def spool_root(data_dir: Path) -> Path:

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from dicom_node.errors import unforeseen
@@ -19,20 +19,24 @@ from segmentation.bundle import Bundle, BundleError
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 1.0
+MISSED_BEATS = 10
 
 
 def work(task: Task, *, root: Path, bundles: Mapping[str, Bundle], seconds: float) -> None:
     """`bundles` are this worker's, by digest. After `seconds` the process exits."""
     attempt = Attempt(root / task.folder, task.attempt)
-    if not attempt.claim(worker_name()):
-        return
-    with _beating(attempt), _deadline(seconds):
-        attempt.start_afresh()
-        report = _run(task.order, bundles.get(task.order.digest), root, attempt)
-        if report.outcome is None:
-            log.warning("job %d: %s", task.job, report.failure or report.refusal)
+    try:
+        if not attempt.claim(worker_name()):
+            return
+        with _beating(attempt), _deadline(seconds):
             attempt.start_afresh()
-        attempt.finish(report)
+            report = _run(task.order, bundles.get(task.order.digest), root, attempt)
+            if report.outcome is None:
+                attempt.start_afresh()
+            attempt.finish(report)
+    except OSError as error:
+        if attempt.folder.exists():  # else the node no longer wants it
+            log.error("job %s: cannot write to the spool: %s", task.job, error.strerror)
 
 
 def _run(order: Order, bundle: Bundle | None, root: Path, attempt: Attempt) -> Report:
@@ -55,9 +59,14 @@ def _beating(attempt: Attempt) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
+        missed = 0
         while not done.wait(BEAT_SECONDS):
-            with suppress(OSError):
+            try:
                 attempt.beat()
+                missed = 0
+            except OSError:
+                if (missed := missed + 1) == MISSED_BEATS:
+                    os._exit(1)  # nobody waits for this work, and only a restart can stop it
 
     threading.Thread(target=beat, daemon=True).start()
     try:

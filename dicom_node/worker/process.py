@@ -1,5 +1,6 @@
 """A worker process, as `serve` and `worker` start it: Celery's solo pool on the node's queues."""
 
+import gc
 import logging
 from contextlib import suppress
 
@@ -28,6 +29,8 @@ def main() -> None:
     for bundle in bundles.values():
         with suppress(BundleError):  # each of its jobs will fail with this error
             warm_up(bundle)
+
+    gc.freeze()  # or each full collection walks all of torch, in the middle of a job
 
     app = celery_app(settings.data_dir, settings.broker)
 

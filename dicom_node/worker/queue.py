@@ -12,7 +12,7 @@ from kombu.exceptions import KombuError
 from pydantic import BaseModel
 from redis import RedisError
 
-from dicom_node.config.values import with_secrets
+from dicom_node.config.broker import broker_url
 from dicom_node.planning.order import Order, digest_of
 from dicom_node.spool.folder import Spool
 from segmentation.bundle import Bundle
@@ -25,7 +25,7 @@ BROKER_ERRORS = (KombuError, RedisError, OSError)
 class Task(BaseModel):
     """What a message holds. It names no patient."""
 
-    job: int
+    job: int | None = None  # a head start has none yet
     attempt: int
     folder: str
     order: Order
@@ -65,11 +65,13 @@ def celery_app(data_dir: Path, broker: str | None) -> Celery:
             "polling_interval": 0.05,
         }
     else:
-        app.conf.broker_url = _verified(with_secrets(broker))
+        app.conf.broker_url = broker_url(broker)
         app.conf.broker_transport_options = {
             "socket_timeout": BROKER_SECONDS,
             "socket_connect_timeout": BROKER_SECONDS,
             "socket_keepalive": True,
+            # With it, an acknowledgement that meets a dead Redis stalls the worker for good.
+            "ack_emulation": False,
         }
     return app
 
@@ -78,10 +80,3 @@ def connect(app: Celery) -> Connection:
     """A connection for publishing, which fails at once where a worker's would keep trying."""
     connection = app.connection_for_write(transport_options={"max_retries": 0})
     return connection.ensure_connection(max_retries=0)
-
-
-def _verified(url: str) -> str:
-    """Left alone, kombu takes any certificate from a rediss:// server."""
-    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
-        return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
-    return url

@@ -65,7 +65,7 @@ def test_the_stacks_of_one_series_are_told_apart(tmp_path):
 
 def test_a_senders_text_cannot_steer_the_terminal(tmp_path):
     save([photograph(SeriesDescription="left\x07\x08 eye")], tmp_path)
-    assert "OP left?? eye, 1 frame of 120×96" in inspect(tmp_path).stdout
+    assert "OP left   eye, 1 frame of 120×96" in inspect(tmp_path).stdout
 
 
 def test_exit_statuses(tmp_path):

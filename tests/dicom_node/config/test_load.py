@@ -57,6 +57,7 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         ("# [queue]", "[queue]\nworkers = 0", "needs a broker"),
         ("# [queue]", '[queue]\nbroker = "amqp://x"', "must start with redis://"),
         ("# [queue]", '[peers.w]\nurl = "http://pacs.example"\ntoken = "t"', "needs an https url"),
+        ("retinal-vessels", "~nobody-here/x", "unknown model"),
         ("retinal-vessels", "liver", "unknown model 'liver'.*retinal-vessels"),
         (
             "# [queue]",
