@@ -56,6 +56,7 @@ class Arrivals:
                 *(key, series_uid, at_once, arrival.received, study_uid),
             )
             self._db.insert("instances", batch_id=batch_id, **vars(arrival))
+            self._db.run("DELETE FROM missed WHERE sop_uid = ?", arrival.sop_uid)
             # A correction may move an image to another series: its old one must hear of that.
             moved = "sop_uid = ? AND path IS NOT NULL AND batch_id != ?"
             for left in self._drop(moved, arrival.sop_uid, batch_id):
@@ -64,6 +65,18 @@ class Arrivals:
                     *(arrival.received, left),
                 )
         return key
+
+    def miss(self, sop_uid: str, series_uid: str) -> None:
+        """Note an object that broke off or was refused, unless an earlier copy is here."""
+        self._db.run(
+            """REPLACE INTO missed SELECT ?1, ?2
+               WHERE NOT EXISTS (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL)""",
+            *(sop_uid, series_uid),
+        )
+
+    def missed(self, batch: Batch) -> int:
+        sql = "SELECT count(*) FROM missed WHERE series_uid = ?"
+        return 0 if batch.at_once else self._db.value(sql, batch.series_uid)
 
     def unplanned(self, *, quiet_since: float | None = None, limit: int = 100) -> list[Batch]:
         """Batches with news, live ones first.

@@ -31,6 +31,8 @@ class Retention:
                     "UPDATE work SET job_order = NULL"
                     " WHERE job_id IN (SELECT id FROM jobs WHERE batch_id = ?)",
                     "UPDATE jobs SET folder = NULL WHERE batch_id = ?",
+                    "DELETE FROM missed"
+                    " WHERE series_uid = (SELECT series_uid FROM batches WHERE id = ?)",
                     "UPDATE batches SET touched = NULL WHERE id = ?",
                 ):
                     self._db.run(sql, batch_id)

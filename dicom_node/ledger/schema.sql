@@ -27,6 +27,10 @@ CREATE TABLE instances (
 CREATE INDEX instances_batch ON instances (batch_id);
 CREATE INDEX instances_kept ON instances (sop_uid) WHERE path IS NOT NULL;
 
+-- Objects that a sender began and the node did not get. Their series is not whole without them.
+CREATE TABLE missed (sop_uid TEXT PRIMARY KEY, series_uid TEXT NOT NULL);
+CREATE INDEX missed_series ON missed (series_uid);
+
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     batch_id INTEGER NOT NULL REFERENCES batches,

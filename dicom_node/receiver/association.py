@@ -18,6 +18,7 @@ from dicom_node.receiver.commands import Command, Status, data_set, read_command
 from dicom_node.receiver.intake import Intake, NoRoomError, TooLargeError
 from dicom_node.receiver.link import Fragment, ProtocolError
 from dicom_node.receiver.negotiation import Caller, Rejection
+from dicom_node.receiver.opening import Opening
 from dicom_node.receiver.sessions import Session, Sessions
 
 GREETING_SECONDS = 10.0  # for each of the first byte, the TLS handshake and the request
@@ -88,7 +89,8 @@ class Association:
         return dict(negotiation.accept(link, request))
 
     def _store(self, command: Command, fragments: Iterator[Fragment], syntax: str) -> None:
-        config, pieces = self.config(), data_set(fragments, command)
+        config, opening, batch = self.config(), Opening(syntax), None
+        pieces = opening.watch(data_set(fragments, command))
         self.session.storing = True
         try:
             file = chain[bytes | memoryview]([command.file_header(syntax, self.caller)], pieces)
@@ -104,6 +106,12 @@ class Association:
             self.session.stored(batch, quiet_seconds=config.node.quiet_seconds)
             self._answer(command, Status.SUCCESS)
             self.on_arrival()
+        finally:
+            if batch is None and (series_uid := opening.series_uid()):
+                with suppress(sqlite3.OperationalError):
+                    self.ledger.arrivals.miss(
+                        command.sop_instance_uid.decode("latin-1"), series_uid
+                    )
         self.session.storing = False
 
     def _answer(self, command: Command, status: Status, comment: str = "") -> None:

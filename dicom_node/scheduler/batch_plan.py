@@ -65,6 +65,15 @@ def failure(batch: Batch, arrival: Arrival, reason: str, *, frames: int = 1) -> 
     return Planned(arrival.sop_uid, State.FAILED, reason, subject, frames)
 
 
+def lacking(planned: Planned, missed: int) -> Planned:
+    """The job of a series whose sender began images that never came."""
+    if planned.order is None or planned.order.hold:
+        return planned
+    hold = f"incomplete: {missed} image(s) broke off or were refused, and have not come again"
+    order = planned.order.model_copy(update={"hold": hold, "caveat": "INCOMPLETE"})
+    return replace(planned, order=order)
+
+
 def _merged(
     decisions: list[Decision], first_seen: dict[str, float], config: Config, root: Path
 ) -> list[Planned]:

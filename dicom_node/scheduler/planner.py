@@ -9,7 +9,7 @@ from dicom_node.ledger.arrivals import Batch
 from dicom_node.ledger.plans import Planned
 from dicom_node.node.loop import DISK_ERRORS
 from dicom_node.receiver.sessions import Sessions
-from dicom_node.scheduler.batch_plan import failure, plan_batch
+from dicom_node.scheduler.batch_plan import failure, lacking, plan_batch
 from dicom_node.scheduler.head_start import FIRST_PAUSE, HeadStarts
 from dicom_node.spool.folder import Spool
 
@@ -76,7 +76,9 @@ class Planner:
     def _plan(self, batch: Batch, config: Config) -> list[Planned]:
         arrivals = self._ledger.arrivals.of(batch.id)
         had_work = self._ledger.plans.had_work(batch)
-        return plan_batch(batch, arrivals, config, self._spool.root, had_work=had_work)
+        plan = plan_batch(batch, arrivals, config, self._spool.root, had_work=had_work)
+        missed = self._ledger.arrivals.missed(batch)
+        return [lacking(planned, missed) for planned in plan] if missed else plan
 
     def _within_boundary(
         self, act: Callable[[Batch, Config], None], batch: Batch, config: Config

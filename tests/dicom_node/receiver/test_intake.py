@@ -106,3 +106,21 @@ def test_a_series_counts_as_being_sent_until_its_association_ends_or_moves_on(sc
     assert sending() == {second.SeriesInstanceUID}
     association.release()
     eventually(lambda: not sending(), 20)
+
+
+def test_slices_that_broke_off_or_were_refused_are_missed_until_they_come(scp):
+    first, refused, broken = slices()[:3]
+    send([first], scp.port)
+    (batch,) = scp.ledger.arrivals.unplanned()
+    wire = Wire(scp.port)
+    wire.associate()
+    wire.begin_store(broken.SOPInstanceUID)
+    wire.data(encode(broken, False, True)[:-100])
+    wire.socket.close()
+    eventually(lambda: scp.ledger.arrivals.missed(batch) == 1, 20)
+    scp.configure(limits={"free_disk_mb": 10**9})
+    assert send([first, refused], scp.port) == [0xA700] * 2
+    assert scp.ledger.arrivals.missed(batch) == 2
+    scp.configure(limits={"free_disk_mb": 1})
+    send([refused, broken], scp.port)
+    assert scp.ledger.arrivals.missed(batch) == 0

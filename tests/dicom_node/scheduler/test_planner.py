@@ -64,3 +64,12 @@ def test_images_moved_to_another_series_get_another_result(planned):
     jobs = planned([changed(image, SeriesInstanceUID="1.2.3") for image in series])
     assert [job.state for job in jobs] == ["superseded", "queued"]
     assert len({planned.ledger.jobs.order(job.id).fingerprint for job in jobs}) == 2
+
+
+def test_a_series_that_lacks_an_image_whose_transfer_broke_is_held_until_it_comes(planned):
+    *most, last = slices()
+    planned.ledger.arrivals.miss(last.SOPInstanceUID, last.SeriesInstanceUID)
+    planned(most)
+    assert "broke off" in planned.ledger.jobs.order(1).hold
+    planned([last])
+    assert planned.ledger.jobs.order(2).hold is None
