@@ -69,8 +69,8 @@ class Arrivals:
     def miss(self, sop_uid: str, series_uid: str) -> None:
         """Note an object that broke off or was refused, unless an earlier copy is here."""
         self._db.run(
-            """REPLACE INTO missed SELECT ?1, ?2
-               WHERE NOT EXISTS (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL)""",
+            """REPLACE INTO missed SELECT ?1, ?2 WHERE NOT EXISTS
+               (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL)""",
             *(sop_uid, series_uid),
         )
 
