@@ -17,6 +17,7 @@ FEWEST_CASES = 8
 MOST_CASES = 60
 FOLDS = 5
 SHRINKAGE = 0.05
+ROOM = 1.5  # for good images from other scanners, which lie further out than the training cases
 
 
 def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Familiar | None:
@@ -43,7 +44,7 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
         least_light=0.15 * min(signs.light for signs in plain),
         least_certainty=0.8 * min(certainties),
         usual_certainty=float(np.quantile(certainties, 0.1)),
-        greatest_distance=float(torch.cat(distances).quantile(0.95)),
+        greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
     )
 
 

@@ -1,0 +1,88 @@
+"""How often ``retinal-vessels`` doubts what it should, and what it shouldn't.
+
+Usage: python -m benchmarks.doubt DATA, where DATA holds fundus/ and dicom/.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pydicom
+import skimage.data
+from scipy.stats import spearmanr
+
+from segmentation.bundle import find_bundle
+from segmentation.model import Image, Model
+from training.data.files import image_files, read_image
+from training.data.layouts import open_dataset
+from training.metrics import dice
+
+SETS = ("chase", "hrf", "fives", "stare")
+SCANS = ("dx-no-geometry", "mr-siemens-t1-sag", "mr-philips-t1-3d", "ct-ge-tilt-uneven")
+
+
+def pictures(*folders: Path) -> Iterator[Image]:
+    return (read_image(path) for folder in folders for path in image_files(folder).values())
+
+
+def in_a_disc(image: np.ndarray) -> np.ndarray:
+    """Tinted and cut round, as if seen through a fundus camera."""
+    inside = np.hypot(*(np.indices((800, 800)) - 400))[..., None] < 390
+    tinted = np.atleast_3d(cv2.resize(image, (800, 800))) * np.array([1, 0.55, 0.3])
+    return (tinted * inside).astype(np.uint8)
+
+
+def scans(folder: Path) -> Iterator[np.ndarray]:
+    for name in SCANS:
+        paths = sorted(filter(Path.is_file, (folder / name).iterdir()))
+        for path in paths[:: -(-len(paths) // 4)]:
+            yield np.atleast_3d(pydicom.dcmread(path).pixel_array.astype(np.float32))
+
+
+def groups(data: Path) -> dict[str, Iterable[Image]]:
+    fundus, samples = data / "fundus", Path(skimage.data.__file__).parent
+    tests = [fundus / name / "test/images" for name in SETS]
+    retinas = ("retina", "microaneurysms")
+    files = [path for stem, path in image_files(samples).items() if stem not in retinas]
+    others = [np.asarray(read_image(path)) for path in files if path.suffix in (".png", ".jpg")]
+    rng = np.random.default_rng(1)
+    noise = [rng.integers(256, size=(n, n, 3), dtype=np.uint8) for n in (128, 256, 512, 1024)]
+    blank = [np.full((512, 512, 3), level, np.uint8) for level in (0, 60, 128, 255)]
+    return {
+        "Labelled, CHASE, HRF and FIVES": pictures(*fundus.glob("[chf]*/*/images")),
+        "Labelled, STARE": pictures(*fundus.glob("stare/*/images")),
+        "Unlabelled clinic photographs": pictures(fundus / "unlabelled"),
+        "Inverted": (255 - np.asarray(image) for image in pictures(*tests)),
+        "Nearly black": (np.asarray(image) // 25 for image in pictures(*tests)),
+        "Noise or blank": [*noise, *blank, *map(in_a_disc, noise + blank)],
+        "Other pictures": [*others, *map(in_a_disc, others)],
+        "MR, CT and X-ray": scans(data / "dicom"),
+    }
+
+
+def degraded(model: Model, folder: Path) -> Iterator[tuple[float, float]]:
+    """Certainty and Dice of each test photograph, ever more blurred and noisy."""
+    rng = np.random.default_rng(1)
+    for case in open_dataset(folder, testing=True).cases:
+        labelled = case.read()
+        for level in range(4):
+            soft = cv2.GaussianBlur(np.asarray(labelled.image), (0, 0), 0.1 + 1.5 * level)
+            frame = model.frame(rng.normal(soft, 3 * level).clip(0, 255).astype(np.uint8))
+            view = frame.view()
+            values, signs = model.examine(view, model.code(view))
+            yield signs.certainty, dice(frame.restore(values), labelled.labels > 0)
+
+
+def main(data: Path) -> None:
+    model = Model.load(find_bundle("retinal-vessels"))
+    for name, images in groups(data).items():
+        held = [model.segment(image).doubt is not None for image in images]
+        print(f"{name}: {sum(held)} of {len(held)} held", flush=True)
+    correlation = spearmanr(*zip(*degraded(model, data / "fundus/stare"), strict=True)).statistic
+    print(f"Rank correlation of certainty with Dice, on degraded STARE: {correlation:.2f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
