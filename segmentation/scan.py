@@ -51,8 +51,11 @@ class ScanFrame:
 
     def view(self) -> View:
         """Each channel scaled as the settings say."""
-        inside = np.any([_foreground(channel) for channel in self.pixels], axis=0)
-        pixels = np.stack([self._scaled(channel, inside) for channel in self.pixels])
+        window = self.settings.intensity
+        # Windowed first, so that a scanner's padding value cannot change what counts as body.
+        seen = self.pixels.clip(*window) if isinstance(window, tuple) else self.pixels
+        inside = np.any([_foreground(channel) for channel in seen], axis=0)
+        pixels = np.stack([self._scaled(channel, inside) for channel in seen])
         return View(pixels, inside, partial(shrink, torch.from_numpy(pixels)))
 
     def carry(self, masks: np.ndarray) -> np.ndarray:
@@ -71,7 +74,7 @@ class ScanFrame:
             case "range":
                 return (channel - channel.min()) / (float(np.ptp(channel)) or 1)
             case (low, high):
-                return (channel.clip(low, high) - (low + high) / 2) * (4 / (high - low))
+                return (channel - (low + high) / 2) * (4 / (high - low))
         body = channel[inside] if inside.any() else channel
         spread = max(float(body.std()), 0.02 * float(np.ptp(channel))) or 1
         return ((channel - body.mean()) / spread).clip(-CLIP, CLIP)

@@ -5,7 +5,7 @@ import math
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -120,9 +120,12 @@ def evaluate(
     from segmentation.model import Model
     from training import evaluate as scoring
     from training.data.layouts import open_dataset
+    from training.train import read_split
 
     bundle, dataset = find_bundle(model), open_dataset(data, testing=True)
     if channels:
+        if not dataset.channels:
+            raise TrainingError(f"{dataset.name} has no channels to choose from")
         dataset = dataset.with_channels(channels.split(","))
     dataset = scoring.suited(dataset, bundle.manifest)
     segments = dataset.marking(bundle.manifest.segments)
@@ -132,6 +135,8 @@ def evaluate(
         print(*map(_json_line, results), sep="\n")
     else:
         _print_table(*scoring.table(results))
+    if note := scoring.familiarity(results, read_split(bundle.path).get("training", [])):
+        console.print(note)
     console.print(f"Wrote scores.csv and overlays.png to {out}")
 
 
@@ -188,7 +193,8 @@ def _json_line(result: "Result") -> str:
 def _print_table(heading: list[str], *rows: list[str]) -> None:
     table = Table(box=None)
     for place, title in enumerate(heading):
-        table.add_column(Text(title), justify="right" if place else "left", overflow="fold")
+        justify: Literal["left", "right"] = "right" if place else "left"
+        table.add_column(Text(title), justify=justify, overflow="fold", no_wrap=not place)
     for row in rows:
         table.add_row(*map(Text, row))
     Console().print(table)

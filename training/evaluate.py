@@ -36,6 +36,8 @@ class Result:
 
 def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
     """The data set with the model's channels in the model's order, where it has them by name."""
+    if manifest.channel_names == dataset.unstacked().channels:
+        return dataset.unstacked()
     wanted, present = ({n.lower() for n in ns} for ns in (manifest.channel_names, dataset.channels))
     return dataset.with_channels(manifest.channel_names) if wanted <= present else dataset
 
@@ -43,6 +45,18 @@ def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
 def evaluate(model: Model, cases: Sequence[Case], segments: Sequence[Segment]) -> list[Result]:
     """``segments`` are the model's, with the values that mark them in these cases."""
     return [_result(model, case, segments) for case in tracked(cases, "Evaluating")]
+
+
+def familiarity(results: Sequence[Result], trained_on: Sequence[str]) -> str | None:
+    """A warning, with the honest mean, if some cases have the names of the model's own."""
+    unseen = [result for result in results if result.case not in trained_on]
+    if not (seen := len(results) - len(unseen)):
+        return None
+    note = f"{seen} of these {len(results)} cases have the names of ones it was trained on"
+    if not unseen:
+        return note
+    means = ", ".join(f"{label} {score:.1f}" for label, score in mean_dice(unseen).items())
+    return f"{note}. Mean Dice on the other {len(unseen)}: {means}"
 
 
 def mean_dice(results: Sequence[Result]) -> dict[str, float]:

@@ -38,6 +38,10 @@ def overlay(image: Image, found: np.ndarray, truth: np.ndarray) -> np.ndarray:
         frame = (truth if truth.any() else found).sum(axis=(0, 2, 3)).argmax()
         plane, found, truth = image.voxels[0, frame], found[:, frame], truth[:, frame]
         size = plane.shape * np.linalg.norm([image.row_step, image.column_step], axis=1)
+        if (
+            image.row_step @ (0, 1, -1) < 0
+        ):  # as NIfTI's RAS is: show the front, or the head, on top
+            plane, found, truth = (np.flip(part, -2) for part in (plane, found, truth))
     else:
         plane, size = image[..., image.shape[2] // 2], np.array(image.shape[:2])
     rows, columns = np.maximum(size * TILE / size.max(), 1).astype(int)

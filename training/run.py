@@ -1,6 +1,7 @@
 """One run of training and its folder: the recipe, checkpoint and loss plot."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import torch
@@ -23,8 +24,12 @@ def claim(folder: Path, recipe: Recipe, *, resume: bool) -> None:
     if (folder / CHECKPOINT).exists():
         if not resume:
             raise TrainingError(f"{folder} holds a run: add --resume, or choose another --out")
-        if (folder / RECIPE).read_text(encoding="utf-8") != recipe.to_toml():
-            raise TrainingError(f"the settings or data differ from those in {folder / RECIPE}")
+        stored = (folder / RECIPE).read_text(encoding="utf-8").splitlines()
+        for was, now in zip_longest(stored, recipe.to_toml().splitlines(), fillvalue=""):
+            if was != now:
+                raise TrainingError(
+                    f"the settings or data differ from those in {folder / RECIPE}: {now}, not {was}"
+                )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RECIPE).write_text(recipe.to_toml(), encoding="utf-8")
 

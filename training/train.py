@@ -21,6 +21,7 @@ from training.run import CHECKPOINT, claim, fitted
 from training.samples import prepare
 
 RUN = "run"
+SPLIT = "split.json"
 ONE_SERIES = (
     "Validation uses all the channels, but the node gives a model one series at a time: "
     "--channels NAME or --each-channel will serve better"
@@ -38,7 +39,9 @@ def train(
     validation = list(compress(dataset.cases, held))
     training = [case for case, is_held in zip(dataset.cases, held, strict=True) if not is_held]
     split = {"training": [c.name for c in training], "validation": [c.name for c in validation]}
-    (out / RUN / "split.json").write_text(json.dumps(split, indent=2), encoding="utf-8")
+    if (out / RUN / CHECKPOINT).exists() and read_split(out) != split:
+        raise TrainingError(f"the cases differ from those in {out / RUN / SPLIT}: use a new --out")
+    (out / RUN / SPLIT).write_text(json.dumps(split, indent=2), encoding="utf-8")
     console.print(f"{len(training)} cases to train on, {len(validation)} to validate on")
     if recipe.dimensions == 3 and len(recipe.channels) > 1:
         console.print(ONE_SERIES)
@@ -60,6 +63,12 @@ def train(
     model.save(out)
     (out / CARD).write_text(model_card(model.manifest), encoding="utf-8")
     return model.manifest
+
+
+def read_split(bundle: Path) -> dict[str, list[str]]:
+    """The names of the cases that went to "training" and "validation", where that is on record."""
+    path = bundle / RUN / SPLIT
+    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def plan(dataset: Dataset, settings: Settings) -> Recipe:

@@ -41,6 +41,8 @@ def read_image(path: Path) -> Image:
         if path.name.lower().endswith(VOLUMES):
             return _from_itk(sitk.ReadImage(path))
         with PIL.Image.open(path) as picture:
+            if picture.format == "TIFF" and getattr(picture, "n_frames", 1) > 1:
+                raise ValueError("it has several pages; save a volume as NIfTI, with its spacing")
             deep = picture.mode.startswith(("I", "F"))
             mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
             return np.atleast_3d(np.asarray(picture if deep else picture.convert(mode)))

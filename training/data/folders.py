@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from training.data.dataset import Case, Dataset, Labelled
-from training.data.files import file_case, image_files, planes, read_image
+from training.data.files import VOLUMES, file_case, image_files, planes, read_image
 from training.errors import refuse
 
 CHANNEL_SUFFIX = re.compile(r"_\d{4}$")
 
 
 def read_folders(folder: Path, name: str) -> Dataset:
-    return Dataset(name, paired_cases(folder / "images", folder / "labels"))
+    """The channels of volumes have no names here, so they go by number."""
+    cases = paired_cases(folder / "images", folder / "labels")
+    is_3d = any(path.name.lower().endswith(VOLUMES) for path in (folder / "images").iterdir())
+    count = len(planes(cases[0].read().image)) if cases and is_3d else 0
+    return Dataset(name, cases, tuple(map(str, range(count))) if count > 1 else ())
 
 
 def read_unlabelled(folder: Path) -> Dataset:
