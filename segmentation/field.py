@@ -18,6 +18,7 @@ POINTS = 500
 TOLERANCE = 1.5  # pixels, at the search size
 ARCS = 72
 MIN_ARCS = 10
+PAPER = 250
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def _outlines(brightness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     x, y = points.T
     slopes = [cv2.Sobel(brightness, cv2.CV_32F, dx, 1 - dx, ksize=5)[y, x] / 48 for dx in (1, 0)]
     contrast = np.hypot(*slopes)
-    sharp = np.flatnonzero(contrast > 2 + 0.15 * np.minimum(brightness[y, x], 128))
+    slanted = np.abs(slopes).min(axis=0) > 0.03 * contrast  # else a frame outvotes the rim
+    sharp = np.flatnonzero(slanted & (contrast > 2 + 0.15 * np.minimum(brightness[y, x], 128)))
     sharp = sharp[:: max(1, len(sharp) // POINTS)]
     return points[sharp].astype(np.float32), np.stack(slopes, 1)[sharp] / contrast[sharp, None]
 
@@ -144,6 +146,8 @@ def _lit_box(
     ring = brightness[(distance > radius + 3) & (distance < radius + 8)]
     if not ring.size:
         return None
+    if (ring < PAPER).mean() > 0.2:  # the rest is a white page on which the photograph lies
+        ring = ring[ring < PAPER]
     surround = float(np.median(ring))
     spread = float(np.median(np.abs(ring - surround)))
     disc, contrast = distance < radius, np.abs(brightness - surround)

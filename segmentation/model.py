@@ -120,7 +120,7 @@ class Model:
         survey = view.survey(TILE * architecture.stem)
         inputs = pixels[None].to(self.device), code, survey[None].to(self.device)
         logits, deepest = self.network.trace(*inputs)
-        logits = logits[0, :, *map(slice, space)]
+        logits = logits[0][tuple(map(slice, (None, *space)))]
         values = (_contested(logits) if self.manifest.exclusive else logits).cpu().numpy()
         sureness = certainty(logits.cpu().numpy(), view.inside)
         return values, Signs(pooled(deepest, view.inside), sureness, view.light)

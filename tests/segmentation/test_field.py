@@ -50,6 +50,12 @@ def test_the_field_is_found_whatever_surrounds_it(variation):
     assert (inside & ~found).sum() < 0.04 * inside.sum()
 
 
+def test_a_photograph_on_a_white_page_keeps_its_field():
+    retina = skimage.data.retina()
+    page = np.pad(retina, [(150, 150), (300, 300), (0, 0)], constant_values=255)
+    assert find_field(page).radius == pytest.approx(find_field(retina).radius, rel=0.01)
+
+
 @pytest.mark.parametrize(
     "image",
     [TEXTURE, 0 * TEXTURE, np.random.default_rng(0).integers(256, size=(99, 70, 1), dtype="u1")],

@@ -23,6 +23,20 @@ SOURCE_STEPS = 200
 HIDDEN = 16
 
 
+class ImageAdaptor(nn.Module):
+    """A free, non-linear change of each pixel's values, which starts as none."""
+
+    def __init__(self, dimensions: int, width: int) -> None:
+        super().__init__()
+        last = CONVOLUTION[dimensions](HIDDEN, width, 1)
+        for parameter in last.parameters():
+            nn.init.zeros_(parameter)
+        self.change = nn.Sequential(CONVOLUTION[dimensions](width, HIDDEN, 1), nn.LeakyReLU(), last)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.change(x)
+
+
 class Adapted(nn.Module):
     """An encoder block followed by a 1×1 adaptor, and the first also led by one."""
 
@@ -53,7 +67,9 @@ def adapt_features(
         return torch.stack(errors).sum()
 
     def adaptation(batch: Batch) -> Tensor:
-        return reconstruction(batch) + sum(map(_distortion, adaptors.parameters()))
+        _, *of_features = adaptors
+        weights = (adaptor.get_parameter("weight") for adaptor in of_features)
+        return reconstruction(batch) + sum(map(_distortion, weights))
 
     steps = min(SOURCE_STEPS, recipe.training.steps)
     next(descend(coders.parameters(), reconstruction, source, steps=steps))
@@ -67,7 +83,8 @@ def _insert_adaptors(network: AdaptiveUNet) -> nn.ModuleList:
         return adaptor
 
     inputs = network.get_parameter("encoder.0.0.convolution.weight").shape[1]
-    adaptors = nn.ModuleList(map(identity, [inputs, *network.architecture.widths]))
+    first = ImageAdaptor(network.dimensions, inputs)
+    adaptors = nn.ModuleList([first, *map(identity, network.architecture.widths)])
     for level, block in enumerate(network.encoder):
         before = nn.Identity() if level else adaptors[0]
         network.encoder[level] = Adapted(block, before, adaptors[level + 1])
