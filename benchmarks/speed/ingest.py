@@ -20,10 +20,10 @@ def ingest(folder: Path) -> Iterator[Row]:
         Node(folder / "node", routes=[], node={"quiet_seconds": 3600}) as node,
         Orthanc(folder / "orthanc", SyncStorageArea=True, DicomThreadsCount=8) as orthanc,
     ):
-        for count, side in ((155, 240), (2000, 512)):
+        for count, side, turns in ((155, 240, 3), (2000, 512, 1)):
             for senders in (1, 8):
                 turn = partial(_turn, folder / "series", count, side, senders)
-                seconds = race(partial(turn, node.port), partial(turn, orthanc.port), turns=3)
+                seconds = race(partial(turn, node.port), partial(turn, orthanc.port), turns=turns)
                 peak = f"node {memory(node.process.pid, 'VmHWM') >> 20} MB"
                 work = f"Ingest {count} slices of {side}×{side} from {senders} sender(s)"
                 yield Row(work, "Orthanc", *seconds, peak)
