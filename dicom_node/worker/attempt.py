@@ -49,9 +49,16 @@ def _run(order: Order, bundle: Bundle | None, root: Path, attempt: Attempt) -> R
     except MemoryError:
         return Report(failure="the worker ran out of memory")
     except Exception as error:  # noqa: BLE001 - the job's boundary: the next job must run
-        if isinstance(error, OSError) and error.errno:  # a full disk, a lost mount
-            return Report(refusal=f"{worker_name()} cannot use the spool: {error.strerror}")
+        if trouble := _disk_trouble(error):
+            return Report(refusal=f"{worker_name()} cannot use the spool: {trouble}")
         return Report(failure=unforeseen(error))
+
+
+def _disk_trouble(error: BaseException | None) -> str | None:
+    """The system's words for a full disk or a lost mount, which pydicom wraps in its own."""
+    if isinstance(error, OSError):
+        return error.strerror or _disk_trouble(error.__cause__)
+    return None
 
 
 @contextmanager

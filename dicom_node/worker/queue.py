@@ -57,7 +57,7 @@ def celery_app(data_dir: Path, broker: str | None) -> Celery:
     )
     if broker is None:
         folder = str(embedded_folder(data_dir))
-        app.conf.broker_url = "filesystem://"
+        app.conf.broker_url = "filesystem://localhost"
         app.conf.broker_transport = "dicom_node.worker.transport:Transport"
         app.conf.broker_transport_options = {
             "data_folder_in": folder,

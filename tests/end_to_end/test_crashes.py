@@ -1,6 +1,7 @@
 """kill -9, jobs that take their worker down, and clean stops, on both transports."""
 
 import os
+import resource
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,3 +104,14 @@ def test_sigterm_finishes_what_is_in_hand(tmp_path, queue, pacs):
         assert {job.attempt for job in jobs} == {1} and len(pacs.received) == 60
         assert node.cli("health").returncode == 0
         assert "Traceback" not in node.log
+
+
+def test_a_job_whose_result_cannot_be_written_waits_until_it_can(tmp_path, pacs):
+    with Node(tmp_path, pacs_port=pacs.port) as node:
+        node.until(lambda: "is ready" in node.log)
+        (worker,), unlimited = children(node), resource.RLIM_INFINITY
+        resource.prlimit(worker, resource.RLIMIT_FSIZE, (20_000, unlimited))
+        node.send([photograph()])
+        node.until(lambda: any("cannot use the spool" in job.reason for job in node.jobs()))
+        resource.prlimit(worker, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        node.reaches("delivered")
