@@ -10,7 +10,6 @@ from pynetdicom import Association
 from dicom_node.backfill.query import Query, Study
 from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError, NodeError
-from dicom_node.planning.header import count
 from dicom_node.sender.associate import associate
 from dicom_node.sender.errors import PeerError
 
@@ -53,8 +52,8 @@ class Archive:
             association.dimse_timeout = association.network_timeout = MOVE_SECONDS
             answers = association.send_c_move(request, title, MOVE, priority=LOW_PRIORITY)
             *_, (status, _) = answers
-        sent = sum(count(status, f"NumberOf{k}Suboperations") for k in ("Completed", "Warning"))
-        if lost := count(status, "NumberOfFailedSuboperations"):
+        sent = sum(status.get(f"NumberOf{k}Suboperations") or 0 for k in ("Completed", "Warning"))
+        if lost := status.get("NumberOfFailedSuboperations"):
             raise PeerError(
                 f"{self.name} could not send {lost} of {sent + lost} objects: check its address "
                 f"for {title}, and the node's refused callers"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 
 from pydicom import Dataset
+from pynetdicom.dsutils import encode
 
 from dicom_node.errors import ConfigError
 from dicom_node.logs import printable
-from dicom_node.planning.header import text, texts
+from dicom_node.planning.header import Header
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,16 @@ class Query:
 
     def study(self, answer: Dataset) -> Study | None:
         """None for an answer that is not what was asked for: some peers match loosely."""
-        uid, day = text(answer, "StudyInstanceUID"), text(answer, "StudyDate")
+        header = _as_header(answer)
+        uid, day = header.text("StudyInstanceUID"), header.text("StudyDate")
         first, last = self._dates
         if not re.fullmatch(r"[0-9.]{1,64}", uid) or (day and not first <= day <= (last or day)):
             return None
         for keyword, wanted in self._exact.items():
-            given = [value.casefold() for value in texts(answer, keyword) if value]
+            given = [value.casefold() for value in header.texts(keyword) if value]
             if wanted and given and wanted.casefold() not in given:
                 return None
-        return Study(uid, printable(day), printable(" ".join(texts(answer, "ModalitiesInStudy"))))
+        return Study(uid, printable(day), printable(" ".join(header.texts("ModalitiesInStudy"))))
 
     @property
     def _exact(self) -> dict[str, str]:
@@ -73,3 +75,9 @@ class Query:
     @property
     def _dates(self) -> list[str]:
         return [day.isoformat().replace("-", "") if day else "" for day in (self.since, self.until)]
+
+
+def _as_header(answer: Dataset) -> Header:
+    """A peer's answer is written as carelessly as a file, so it is read as one."""
+    encoded = encode(answer, bool(answer.original_encoding[0]), is_little_endian=True)
+    return Header.read(encoded or b"", until=lambda _: False)

@@ -50,12 +50,11 @@ def _record(decision: "Decision") -> dict[str, object]:
 
 
 def _paragraph(decision: "Decision") -> str:
-    from dicom_node.planning.header import text
 
     first, others = decision.instances[0], len(decision.instances) - 1
     rows, columns, _ = first.frame_shape
     heading = [
-        " ".join(filter(None, [first.modality, text(first.header, "SeriesDescription")])),
+        " ".join(filter(None, [first.modality, first.header.text("SeriesDescription")])),
         f"{decision.frames} {'frame' if decision.frames == 1 else 'frames'} of {columns}×{rows}",
         decision.summary,
     ]

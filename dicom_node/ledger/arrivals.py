@@ -23,7 +23,6 @@ class Batch:
     """A series of slices, or one object that needs no other (`at_once`)."""
 
     id: int
-    key: str
     series_uid: str
     at_once: bool
     backfill: bool
@@ -31,20 +30,16 @@ class Batch:
     revision: int
 
 
-def batch_key(*, series_uid: str, sop_uid: str, at_once: bool) -> str:
-    return f"object {sop_uid}" if at_once else f"series {series_uid}"
-
-
 class Arrivals:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, arrival: Arrival, *, series_uid: str, study_uid: str, at_once: bool) -> str:
-        """Enter an object, which leaves its batch unplanned. Returns the batch's key.
+    def add(self, arrival: Arrival, *, series_uid: str, study_uid: str, at_once: bool) -> None:
+        """Enter an object, which leaves its batch unplanned.
 
         The row is not flushed: the file is, and the node enters at its start any that it finds.
         """
-        key = batch_key(series_uid=series_uid, sop_uid=arrival.sop_uid, at_once=at_once)
+        key = f"object {arrival.sop_uid}" if at_once else f"series {series_uid}"
         with self._db.unflushed():
             batch_id = self._db.value(
                 """INSERT INTO batches (key, series_uid, at_once, received, touched, backfill)
@@ -64,7 +59,6 @@ class Arrivals:
                     "UPDATE batches SET revision = revision + 1, received = ? WHERE id = ?",
                     *(arrival.received, left),
                 )
-        return key
 
     def miss(self, sop_uid: str, series_uid: str) -> None:
         """Note an object that broke off or was refused, unless an earlier copy is here."""
@@ -84,7 +78,7 @@ class Arrivals:
         With `quiet_since`, a series of slices is listed only if none has come since then.
         """
         rows = self._db.run(
-            """SELECT id, key, series_uid, at_once, backfill, received, revision FROM batches
+            """SELECT id, series_uid, at_once, backfill, received, revision FROM batches
                WHERE planned < revision AND (at_once OR ?1 IS NULL OR received <= ?1)
                ORDER BY backfill, received LIMIT ?2""",
             *(quiet_since, limit),

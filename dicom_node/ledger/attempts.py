@@ -15,6 +15,7 @@ from dicom_node.planning.order import Outcome
 
 WINDOW = 16  # jobs per model that are with the broker at once
 LONGEST_PAUSE = 60  # seconds before a refused job is offered again
+QUEUE = "jobs INDEXED BY jobs_queue WHERE state = 'queued'"
 
 
 class Attempts:
@@ -28,12 +29,11 @@ class Attempts:
 
         Backfill goes one job at a time, and only while no live job waits or runs.
         """
-        queue = "jobs INDEXED BY jobs_queue WHERE state = 'queued'"
         live = [
             Job(**row)
-            for model in self._db.column(f"SELECT DISTINCT model FROM {queue}")
+            for model in self._awaited_models()
             for row in self._db.run(
-                f"""SELECT * FROM {queue} AND model = ? AND backfill = 0 AND not_before <= ?
+                f"""SELECT * FROM {QUEUE} AND model = ? AND backfill = 0 AND not_before <= ?
                     ORDER BY id LIMIT {WINDOW}""",
                 *(model, self._db.now()),
             )
@@ -121,6 +121,12 @@ class Attempts:
             )
             if current.reason != reason:
                 self._jobs.move(current, State.QUEUED, reason)
+
+    def _awaited_models(self) -> Iterator[str]:
+        """One look-up for each, where DISTINCT would walk the whole queue."""
+        model = ""
+        while model := self._db.value(f"SELECT min(model) FROM {QUEUE} AND model > ?", model):
+            yield model
 
     @contextmanager
     def _still(self, job: Job, *states: State) -> Iterator[Job | None]:

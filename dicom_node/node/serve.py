@@ -78,7 +78,7 @@ class Node:
         housekeeper.tidy()  # first, or what retention let go of would be adopted
         intake.adopt_strays()
         self._receiver = Receiver(
-            site, intake=intake, ledger=ledger, sessions=sessions, on_arrival=planning.wake
+            site, intake=intake, ledger=ledger, sessions=sessions, on_complete=planning.wake
         )
 
     def start(self) -> None:

@@ -13,8 +13,8 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import get_decoder
 
 from dicom_node.pixels.codestream import JPEG_END, jpeg2000_shape, jpeg_shape
+from dicom_node.planning.decoding import MALFORMED
 from dicom_node.planning.files import read_pixel_element
-from dicom_node.planning.header import MALFORMED, count, text
 from dicom_node.planning.instance import Instance
 from dicom_node.planning.order import JobError
 
@@ -26,14 +26,11 @@ Options = dict[str, Any]
 
 def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.ndarray]:
     """These frames, each (rows, columns) or (rows, columns, 3) in RGB."""
-    syntax = instance.header.file_meta.TransferSyntaxUID
-    options = _options(instance)
+    syntax, options = instance.syntax, _options(instance)
     decoded_bytes = (
         instance.frame_count * prod(instance.frame_shape) * options["bits_allocated"] // 8
     )
-    element = read_pixel_element(
-        instance.path, instance.header, offset=instance.pixel_offset or 0, pixel_bytes=decoded_bytes
-    )
+    element = read_pixel_element(instance.path, instance.header, pixel_bytes=decoded_bytes)
     options |= {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
     try:
         decode = _compressed if syntax.is_compressed else _native
@@ -46,14 +43,14 @@ def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.nda
 def _options(instance: Instance) -> Options:
     """The Image Pixel module, with the usual value for whatever a careless writer left out."""
     header, (rows, columns, samples) = instance.header, instance.frame_shape
-    bits = count(header, "BitsAllocated")
+    bits = header.count("BitsAllocated")
     if refusal := instance.excess:
         raise JobError(refusal)
     if not instance.has_pixels or bits not in (1, 8, 16, 32, 64) or samples not in (1, 3):
         raise JobError(
             f"the image has no pixels, or unusable ones: {samples} samples of {bits} bits"
         )
-    colours = text(header, "PhotometricInterpretation").upper()
+    colours = header.text("PhotometricInterpretation").upper()
     return {
         "rows": rows,
         "columns": columns,
@@ -61,9 +58,9 @@ def _options(instance: Instance) -> Options:
         "number_of_frames": instance.frame_count,
         "allow_excess_frames": False,
         "bits_allocated": bits,
-        "bits_stored": count(header, "BitsStored") or bits,
-        "pixel_representation": count(header, "PixelRepresentation"),
-        "planar_configuration": count(header, "PlanarConfiguration"),
+        "bits_stored": header.count("BitsStored") or bits,
+        "pixel_representation": header.count("PixelRepresentation"),
+        "planar_configuration": header.count("PlanarConfiguration"),
         "photometric_interpretation": colours or ("RGB" if samples == 3 else "MONOCHROME2"),
     }
 

@@ -3,8 +3,8 @@
 import numpy as np
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
+from dicom_node.planning.decoding import MALFORMED
 from dicom_node.planning.frame import Frame
-from dicom_node.planning.header import MALFORMED, items
 from dicom_node.planning.order import JobError
 
 
@@ -25,7 +25,7 @@ def real_values(stored: np.ndarray, frame: Frame) -> np.ndarray:
     """float32 (rows, columns), in the modality's units, with NaN where it is padding."""
     if stored.ndim == 3:
         return stored.mean(axis=-1, dtype=np.float32)
-    if items(frame.instance.header, "ModalityLUTSequence"):
+    if frame.instance.header.items("ModalityLUTSequence"):
         values = _looked_up(stored, frame).astype(np.float32)
     else:
         values = stored.astype(np.float32)
@@ -77,7 +77,7 @@ def _looked_up(stored: np.ndarray, frame: Frame) -> np.ndarray:
     palette = frame.text("PhotometricInterpretation") == "PALETTE COLOR"
     try:
         if palette:
-            return apply_color_lut(stored, frame.instance.header)[..., :3]
-        return apply_modality_lut(stored, frame.instance.header)
+            return apply_color_lut(stored, frame.instance.header.dataset())[..., :3]
+        return apply_modality_lut(stored, frame.instance.header.dataset())
     except MALFORMED as error:
         raise JobError("the image's look-up table is missing or malformed") from error

@@ -5,7 +5,6 @@ from itertools import pairwise
 from math import isclose
 from statistics import median
 
-from dicom_node.planning import header
 from dicom_node.planning.frame import Frame
 from dicom_node.planning.stack import Stack
 
@@ -93,10 +92,10 @@ def _shortfall(stack: Stack) -> str | None:
 def _prescribed_slices(frame: Frame) -> float:
     """The slices that a Philips or Siemens MR protocol asked for; 0 if that is unknown."""
     source = frame.instance.header
-    if philips := header.private_number(source, 0x2001, "Philips Imaging DD 001", 0x18):
+    if philips := source.private_number(0x2001, "Philips Imaging DD 001", 0x18):
         return 0 if "PROJECTION IMAGE" in frame.type else philips
-    tag = header.private_tag(source, 0x0029, "SIEMENS CSA HEADER", 0x20)
-    settings = dict(SIEMENS_SETTING.findall(header.binary(source, tag))) if tag else {}
+    tag = source.private_tag(0x0029, "SIEMENS CSA HEADER", 0x20)
+    settings = dict(SIEMENS_SETTING.findall(source.binary(tag))) if tag else {}
     is_slab = settings.get(b"sKSpace.ucDimension") == b"4"
     return int(settings.get(b"sKSpace.lImagesPerSlab" if is_slab else b"sSliceArray.lSize", 0))
 

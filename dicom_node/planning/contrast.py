@@ -2,7 +2,6 @@
 
 import re
 
-from dicom_node.planning import header
 from dicom_node.planning.frame import Frame
 
 NO_AGENT = re.compile(
@@ -25,10 +24,10 @@ def shows_enhancement(frame: Frame) -> bool:
 def _names_an_agent(frame: Frame) -> bool:
     if frame.text("ContrastBolusAgentAdministered") == "NO":
         return False
-    coded = header.items(frame.instance.header, "ContrastBolusAgentSequence")
+    coded = frame.instance.header.items("ContrastBolusAgentSequence")
     names = [
         frame.text("ContrastBolusAgent"),
-        *(header.text(item, "CodeMeaning") for item in coded),
+        *(item.text("CodeMeaning") for item in coded),
     ]
     return not all(NO_AGENT.fullmatch(name.casefold()[:64]) for name in names)
 

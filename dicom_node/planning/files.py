@@ -4,28 +4,26 @@ import mmap
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
-from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
-from pydicom.dataset import FileMetaDataset
-from pydicom.filereader import data_element_generator, read_dataset
-from pydicom.tag import BaseTag
+from pydicom.filereader import data_element_generator
 from pydicom.uid import (
-    UID,
     DeflatedExplicitVRLittleEndian,
     ExplicitVRBigEndian,
     ImplicitVRLittleEndian,
 )
 
-from dicom_node.planning.effort import Effort, TooIntricateError
-from dicom_node.planning.header import MALFORMED, text
+from dicom_node.planning.decoding import MALFORMED
+from dicom_node.planning.header import Header
 from dicom_node.planning.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
+from dicom_node.planning.scanner import Bytes, Scanner, TooIntricateError
 
 PIXEL_TAGS = frozenset({0x7FE00008, 0x7FE00009, 0x7FE00010})
 PREAMBLE_BYTES = 128
+META_GROUP = 0x0002
 
 
 class UnreadableError(Exception):
@@ -36,59 +34,64 @@ class NotDicomError(UnreadableError):
     """A file makes no claim to be DICOM."""
 
 
-def read_header(path: Path) -> tuple[Dataset, int | None]:
-    """All that precedes the pixel data, and the offset of that element if there is one."""
-    pixel_lengths = []
+class Opened(NamedTuple):
+    """The data set begins at `start` in `data`, which is cut short if it is `oversized`."""
 
-    def at_pixels(tag: BaseTag, _vr: str | None, length: int) -> bool:
-        if tag in PIXEL_TAGS:
-            pixel_lengths.append(length)
-        return tag in PIXEL_TAGS
+    meta: Header
+    data: Bytes
+    start: int
+    oversized: bool
 
-    with _opened(path, pixel_bytes=0) as (stream, meta, oversized):
-        implicit = meta.TransferSyntaxUID == ImplicitVRLittleEndian
-        little_endian = meta.TransferSyntaxUID != ExplicitVRBigEndian
-        header = read_dataset(
-            Effort().metered(stream), implicit, little_endian, stop_when=at_pixels
+
+def transfer_syntax(meta: Header) -> str:
+    return meta.text("TransferSyntaxUID") or ImplicitVRLittleEndian
+
+
+def read_header(path: Path) -> tuple[Header, Header, bool]:
+    """The meta information, all that precedes the pixel data, and whether there are pixels."""
+    with _opened(path, pixel_bytes=0) as (meta, data, start, oversized):
+        little_endian = transfer_syntax(meta) != ExplicitVRBigEndian
+        header = Header.read(
+            data, start, until=PIXEL_TAGS.__contains__, little_endian=little_endian
         )
-        if oversized and not pixel_lengths:
+        _, implicit, end = header.index
+        if end + 8 <= len(data):
+            pixels = Scanner(data, little_endian=little_endian).value(end, implicit)
+            return meta, header, pixels.length > 0
+        if oversized:
             raise UnreadableError("the header is, or inflates to, more than the node will read")
-        header.file_meta = meta
-        return header, stream.tell() if any(pixel_lengths) else None
+        return meta, header, False
 
 
-def read_pixel_element(
-    path: Path, header: Dataset, *, offset: int, pixel_bytes: int
-) -> RawDataElement:
+def read_pixel_element(path: Path, header: Header, *, pixel_bytes: int) -> RawDataElement:
     """The stored pixel data of a file whose header announces `pixel_bytes` once decoded."""
-    with _opened(path, pixel_bytes=pixel_bytes) as (stream, _, oversized):
+    with _opened(path, pixel_bytes=pixel_bytes) as (meta, data, _, oversized):
         if oversized:
             raise UnreadableError("the file is, or inflates to, far more than its header announces")
-        stream.seek(offset)
-        implicit, little_endian = map(bool, header.original_encoding)
-        return cast(RawDataElement, next(data_element_generator(stream, implicit, little_endian)))
+        stream = BytesIO(data) if isinstance(data, bytes) else cast(BinaryIO, data)
+        stream.seek(header.index.end)
+        syntax = header.index.implicit, transfer_syntax(meta) != ExplicitVRBigEndian
+        return cast(RawDataElement, next(data_element_generator(stream, *syntax)))
 
 
 @contextmanager
-def _opened(path: Path, *, pixel_bytes: int) -> Iterator[tuple[BinaryIO, FileMetaDataset, bool]]:
-    """The data set's bytes, the file's meta information, and whether it exceeds its allowance.
-
-    The file is mapped, so that no length written in it can allocate more than the file holds.
-    """
+def _opened(path: Path, *, pixel_bytes: int) -> Iterator[Opened]:
+    """The file is mapped, so that no length written in it can allocate more than the file holds."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             start = _start(file.read(PREAMBLE_BYTES + 4))
-            size = path.stat().st_size
+            size = file.seek(0, SEEK_END)
             allowed = MAX_HEADER_BYTES + 2 * pixel_bytes  # a codec can expand noise
             with mmap.mmap(file.fileno(), min(size, allowed), access=mmap.ACCESS_READ) as mapped:
-                stream, oversized = cast(BinaryIO, mapped), size > allowed
-                stream.seek(start)
-                meta = _read_meta(stream)
-                if meta.TransferSyntaxUID == DeflatedExplicitVRLittleEndian:
+                meta = Header.read(mapped, start, until=lambda tag: tag >> 16 != META_GROUP)
+                if transfer_syntax(meta) == DeflatedExplicitVRLittleEndian:
                     header_bytes = min(MAX_HEADER_BYTES, 2**20 + MAX_HEADER_INFLATION * size)
-                    file.seek(stream.tell())
-                    stream, oversized = _inflate(file, header_bytes + pixel_bytes)
-                yield stream, meta, oversized
+                    limit = header_bytes + pixel_bytes
+                    file.seek(meta.index.end)
+                    inflated = _inflate(file, limit + 1)
+                    yield Opened(meta, inflated, 0, len(inflated) > limit)
+                else:
+                    yield Opened(meta, mapped, meta.index.end, size > allowed)
     except TooIntricateError as error:
         raise UnreadableError("the header has more elements than the node will read") from error
     except (*MALFORMED, zlib.error) as error:
@@ -105,20 +108,8 @@ def _start(opening: bytes) -> int:
     raise NotDicomError("not a DICOM file")
 
 
-def _read_meta(stream: BinaryIO) -> FileMetaDataset:
-    elements = read_dataset(
-        Effort().metered(stream), False, True, stop_when=lambda tag, *_: tag >> 16 != 2
-    )
-    meta = FileMetaDataset(elements)
-    meta.TransferSyntaxUID = UID(text(meta, "TransferSyntaxUID") or ImplicitVRLittleEndian)
-    return meta
-
-
-def _inflate(file: BinaryIO, limit: int) -> tuple[BytesIO, bool]:
-    """The first `limit` inflated bytes, and whether there are more."""
+def _inflate(file: BinaryIO, most: int) -> bytes:
     inflater, inflated = zlib.decompressobj(-zlib.MAX_WBITS), BytesIO()
-    while inflated.tell() <= limit and not inflater.eof and (chunk := file.read(2**16)):
-        inflated.write(inflater.decompress(chunk, limit + 1 - inflated.tell()))
-    oversized = inflated.tell() > limit
-    inflated.seek(0)
-    return inflated, oversized
+    while inflated.tell() < most and not inflater.eof and (chunk := file.read(2**16)):
+        inflated.write(inflater.decompress(chunk, most - inflated.tell()))
+    return inflated.getvalue()

@@ -3,17 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pydicom import Dataset
-
-from dicom_node.planning import header
-from dicom_node.planning.effort import Effort
-from dicom_node.planning.header import Attribute
+from dicom_node.planning.header import Attribute, Header, tag_of
 from dicom_node.planning.instance import Instance
 from dicom_node.planning.plane import Plane
 
 # These functional groups describe other images.
 REFERENCES = frozenset(
-    header.tag_of(keyword)
+    tag_of(keyword)
     for keyword in (
         "ReferencedImageSequence",
         "DerivationImageSequence",
@@ -38,25 +34,25 @@ class Frame:
 
     instance: Instance
     index: int = 0
-    own: dict[int, Dataset] = field(default_factory=dict)
-    shared: dict[int, Dataset] = field(default_factory=dict)
+    own: dict[int, Header] = field(default_factory=dict)
+    shared: dict[int, Header] = field(default_factory=dict)
 
-    def holder(self, attribute: Attribute) -> Dataset:
+    def holder(self, attribute: Attribute) -> Header:
         """The data set whose value of this attribute applies to the frame."""
-        tag = int(header.tag_of(attribute))
+        tag = tag_of(attribute)
         return self.own.get(tag, self.shared.get(tag, self.instance.header))
 
     def texts(self, attribute: Attribute) -> list[str]:
-        return header.texts(self.holder(attribute), attribute)
+        return self.holder(attribute).texts(attribute)
 
     def text(self, attribute: Attribute) -> str:
-        return header.text(self.holder(attribute), attribute)
+        return self.holder(attribute).text(attribute)
 
     def numbers(self, attribute: Attribute) -> tuple[float, ...]:
-        return header.numbers(self.holder(attribute), attribute)
+        return self.holder(attribute).numbers(attribute)
 
     def number(self, attribute: Attribute) -> float | None:
-        return header.number(self.holder(attribute), attribute)
+        return self.holder(attribute).number(attribute)
 
     @cached_property
     def plane(self) -> Plane | None:
@@ -83,7 +79,7 @@ class Frame:
             return ""
         words = {*self.type[2:], self.text("ComplexImageComponent").upper()}
         named = (name for name, spellings in COMPONENTS.items() if words & spellings)
-        ge_code = header.private_number(self.instance.header, 0x0043, "GEMS_PARM_01", 0x2F)
+        ge_code = self.instance.header.private_number(0x0043, "GEMS_PARM_01", 0x2F)
         return next(named, GE_COMPONENTS.get(ge_code, ""))
 
     @property
@@ -97,8 +93,8 @@ class Frame:
             return 0
         recorded = (
             self.number("DiffusionBValue")
-            or header.private_number(self.instance.header, 0x0019, "SIEMENS MR HEADER", 0x0C)
-            or header.private_number(self.instance.header, 0x2001, "Philips Imaging DD 001", 0x03)
+            or self.instance.header.private_number(0x0019, "SIEMENS MR HEADER", 0x0C)
+            or self.instance.header.private_number(0x2001, "Philips Imaging DD 001", 0x03)
         )
         return recorded if recorded and 0 < recorded < 1e6 else 0  # Philips' "none" is 1.7e38
 
@@ -110,23 +106,24 @@ class Frame:
 
 def frames_of(instance: Instance) -> list[Frame]:
     """The frames of an object; only the first where it claims more than the limits allow."""
-    effort = Effort()
-    shared = header.items(instance.header, "SharedFunctionalGroupsSequence", effort)
-    common = _holders(shared[0], effort) if shared else {}
+    header = instance.header
+    shared = header.items("SharedFunctionalGroupsSequence")
+    common = _holders(shared[0]) if shared else {}
     if instance.excess:
         return [Frame(instance, shared=common)]
-    own = header.items(instance.header, "PerFrameFunctionalGroupsSequence", effort)
+    own = header.items("PerFrameFunctionalGroupsSequence")
     return [
-        Frame(instance, index, _holders(own[index], effort) if index < len(own) else {}, common)
+        Frame(instance, index, _holders(own[index]) if index < len(own) else {}, common)
         for index in range(instance.frame_count)
     ]
 
 
-def _holders(groups: Dataset, effort: Effort) -> dict[int, Dataset]:
+def _holders(groups: Header) -> dict[int, Header]:
     holders = {}
-    for group_tag in groups.keys():  # noqa: SIM118 - iterating a data set parses its values
-        if not group_tag.is_private and group_tag not in REFERENCES:
-            holders[int(group_tag)] = groups
-            for group in header.items(groups, group_tag, effort)[:1]:
-                holders.update(dict.fromkeys(map(int, group.keys()), group))
+    for tag in groups.index.offsets:
+        is_private = tag >> 16 & 1
+        if not is_private and tag not in REFERENCES:
+            holders[tag] = groups
+            for group in groups.items(tag)[:1]:
+                holders.update(dict.fromkeys(group.index.offsets, group))
     return holders

@@ -1,134 +1,121 @@
 """Attribute values as plain text and numbers, however carelessly they were written."""
 
 import math
-import struct
 from functools import lru_cache
 from io import BytesIO
 
-from pydicom import Dataset, config
-from pydicom.dataelem import RawDataElement
-from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.filereader import read_sequence
-from pydicom.multival import MultiValue
-from pydicom.sequence import Sequence
-from pydicom.tag import BaseTag, Tag
+from pydicom import Dataset
+from pydicom.filereader import read_dataset
+from pydicom.tag import Tag
 
-from dicom_node.planning.effort import Effort
-from dicom_node.planning.limits import MAX_TEXT_BYTES, MAX_VALUES
-
-# pydicom's complaints about invalid values quote them, which would put patient data in the logs.
-config.settings.reading_validation_mode = config.IGNORE
-
-# pydicom parses a value when it is first used, and has no one exception for a malformed one.
-MALFORMED = (
-    AttributeError,
-    BytesLengthException,
-    EOFError,
-    InvalidDicomError,
-    LookupError,
-    NotImplementedError,
-    OSError,
-    OverflowError,
-    RecursionError,
-    StopIteration,
-    TypeError,
-    ValueError,
-    struct.error,
-)
-
-ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00")
+from dicom_node.planning.decoding import MALFORMED, decoded, encodings, implied_vr
+from dicom_node.planning.limits import MAX_TEXT_BYTES
+from dicom_node.planning.scanner import Bytes, Index, Scanner, Until, Value
 
 Attribute = str | int
 
 
 @lru_cache(maxsize=1024)
-def tag_of(attribute: Attribute) -> BaseTag:
-    return Tag(attribute)
+def tag_of(attribute: Attribute) -> int:
+    return int(Tag(attribute))
 
 
-def binary(header: Dataset, attribute: Attribute) -> bytes:
-    """An attribute's bytes, uninterpreted."""
-    element = header.get_item(tag_of(attribute), keep_deferred=True)
-    return element.value if element is not None and isinstance(element.value, bytes) else b""
+class Header:
+    """One data set, whose values are decoded when asked for. A malformed one counts as absent."""
 
+    def __init__(self, scanner: Scanner, index: Index, parent: "Header | None" = None) -> None:
+        self._scanner, self.index, self._is_item = scanner, index, parent is not None
+        own = self.binary("SpecificCharacterSet")[:MAX_TEXT_BYTES]
+        inherited = parent._encodings if parent and not own else ()
+        self._encodings: tuple[str, ...] = inherited or encodings(own)
 
-def _value(header: Dataset, attribute: Attribute) -> object:
-    """None where it is absent, cannot be parsed, or is far too long to be what is asked for."""
-    element = header.get_item(tag_of(attribute), keep_deferred=True)
-    if element is None or element.VR == "SQ":
+    @classmethod
+    def read(
+        cls, data: Bytes, start: int = 0, *, until: Until, little_endian: bool = True
+    ) -> "Header":
+        """The elements before the first tag that `until` is true of. Raises one of MALFORMED."""
+        index = Scanner(data, little_endian=little_endian).data_set(start, len(data), until=until)
+        return cls(Scanner(data[: index.end], little_endian=little_endian), index)
+
+    def __contains__(self, attribute: Attribute) -> bool:
+        return tag_of(attribute) in self.index.offsets
+
+    def binary(self, attribute: Attribute) -> bytes:
+        """An attribute's bytes, uninterpreted."""
+        value = self._value(tag_of(attribute))
+        return self._bytes(value) if value else b""
+
+    def texts(self, attribute: Attribute) -> list[str]:
+        """Each of an attribute's values, without padding; none if it is far too long."""
+        value = self._value(tag := tag_of(attribute))
+        if value is None or not 0 < value.length <= MAX_TEXT_BYTES:
+            return []
+        vr = self._implied_vr(tag) if value.vr == "UN" else value.vr
+        return list(decoded(self._bytes(value), vr, self._encodings, self._scanner.little_endian))
+
+    def text(self, attribute: Attribute) -> str:
+        return "\\".join(self.texts(attribute))
+
+    def numbers(self, attribute: Attribute) -> tuple[float, ...]:
+        """An attribute's values; none at all unless each is a finite number.
+
+        Some writers use their locale's decimal comma, or end the list with a separator.
+        """
+        written = self.text(attribute).replace(",", ".").rstrip("\\")
+        try:
+            found = tuple(map(float, written.split("\\"))) if written else ()
+        except ValueError:
+            return ()
+        return found if all(map(math.isfinite, found)) else ()
+
+    def number(self, attribute: Attribute) -> float | None:
+        return next(iter(self.numbers(attribute)), None)
+
+    def count(self, attribute: Attribute) -> int:
+        """A whole number, kept within DICOM's range for one; 0 where there is none."""
+        return max(-(2**31), min(int(self.number(attribute) or 0), 2**31 - 1))
+
+    def items(self, attribute: Attribute) -> list["Header"]:
+        """A sequence's items; none if it is not one, is malformed, or takes too much effort."""
+        value, scanner = self._value(tag_of(attribute)), self._scanner
+        if not self._is_item:  # a sequence and all that it nests share one allowance of steps
+            scanner = Scanner(scanner.data, little_endian=scanner.little_endian)
+        try:
+            if value is None or not scanner.holds_items(value):
+                return []
+            end = min(value.start + value.length, len(scanner.data))
+            items, _ = scanner.items(value, end, self.index.implicit)
+            return [Header(scanner, item, self) for item in items]
+        except MALFORMED:
+            return []
+
+    def private_tag(self, group: int, creator: str, element: int) -> int | None:
+        """The tag of a vendor's element, if this header has that vendor's block."""
+        for block in range(0x10, 0x18):
+            if self.text(group << 16 | block).casefold() == creator.casefold():
+                return group << 16 | block << 8 | element
         return None
-    if not isinstance(element, RawDataElement):
-        return element.value
-    if element.length > MAX_TEXT_BYTES or (element.value or b"").count(b"\\") >= MAX_VALUES:
-        return None
-    try:
-        return header[element.tag].value
-    except MALFORMED:
-        return None
 
+    def private_number(self, group: int, creator: str, element: int) -> float | None:
+        tag = self.private_tag(group, creator, element)
+        return None if tag is None else self.number(tag)
 
-def texts(header: Dataset, attribute: Attribute) -> list[str]:
-    """Each of an attribute's values, without padding."""
-    found = _value(header, attribute)
-    if found is None or found == "" or isinstance(found, Sequence):
-        return []
-    if isinstance(found, bytes):
-        found = found.decode("latin-1").split("\\")
-    values = found if isinstance(found, MultiValue | list) else [found]
-    return [str(each).strip(" \0") for each in values]
+    def dataset(self) -> Dataset:
+        """For pydicom's functions. It is slow to make."""
+        start = min(self.index.offsets.values(), default=0)
+        stream = BytesIO(self._scanner.data[start : self.index.end])
+        return read_dataset(stream, self.index.implicit, self._scanner.little_endian)
 
+    def _value(self, tag: int) -> Value | None:
+        at = self.index.offsets.get(tag)
+        return None if at is None else self._scanner.value(at, self.index.implicit)
 
-def text(header: Dataset, attribute: Attribute) -> str:
-    return "\\".join(texts(header, attribute))
+    def _bytes(self, value: Value) -> bytes:
+        return self._scanner.data[value.start : value.start + value.length]
 
-
-def numbers(header: Dataset, attribute: Attribute) -> tuple[float, ...]:
-    """An attribute's values; none at all unless each is a finite number.
-
-    Some writers use their locale's decimal comma, or end the list with a separator.
-    """
-    written = text(header, attribute).replace(",", ".").rstrip("\\")
-    try:
-        found = tuple(map(float, written.split("\\"))) if written else ()
-    except ValueError:
-        return ()
-    return found if all(map(math.isfinite, found)) else ()
-
-
-def number(header: Dataset, attribute: Attribute) -> float | None:
-    return next(iter(numbers(header, attribute)), None)
-
-
-def count(header: Dataset, attribute: Attribute) -> int:
-    """A whole number, kept within DICOM's range for one; 0 where there is none."""
-    return max(-(2**31), min(int(number(header, attribute) or 0), 2**31 - 1))
-
-
-def items(
-    header: Dataset, attribute: Attribute, effort: Effort | None = None
-) -> Sequence | tuple[()]:
-    """A sequence's items; none if it is not one, is malformed, or takes too much effort."""
-    element = header.get_item(tag_of(attribute), keep_deferred=True)
-    if not isinstance(element, RawDataElement):
-        return element.value if element is not None and element.VR == "SQ" else ()
-    if not element.value or not element.value.startswith(ITEM_TAGS):
-        return ()
-    stream = (effort or Effort()).metered(BytesIO(element.value))
-    syntax = element.is_implicit_VR, element.is_little_endian
-    try:
-        return read_sequence(stream, *syntax, len(element.value), header.original_character_set)
-    except MALFORMED:
-        return ()
-
-
-def private_tag(header: Dataset, group: int, creator: str, element: int) -> int | None:
-    """The tag at which this header keeps a vendor's element, if it has that vendor's block."""
-    for block in range(0x10, 0x18):
-        if text(header, group << 16 | block).casefold() == creator.casefold():
-            return group << 16 | block << 8 | element
-    return None
-
-
-def private_number(header: Dataset, group: int, creator: str, element: int) -> float | None:
-    tag = private_tag(header, group, creator, element)
-    return None if tag is None else number(header, tag)
+    def _implied_vr(self, tag: int) -> str:
+        group, block = tag >> 16, tag >> 8 & 0xFF
+        vr = implied_vr(tag, self.text(group << 16 | block) if group % 2 and block else "")
+        if vr == "US or SS":
+            return "SS" if self.count("PixelRepresentation") else "US"
+        return vr

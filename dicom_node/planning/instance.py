@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pydicom import Dataset, uid
+from pydicom import uid
 
 from dicom_node.planning import limits
-from dicom_node.planning.files import NotDicomError, UnreadableError, read_header
-from dicom_node.planning.header import count, text
+from dicom_node.planning.files import NotDicomError, UnreadableError, read_header, transfer_syntax
+from dicom_node.planning.header import Header
 from dicom_node.planning.order import SOFTWARE_NAME
 
 __all__ = ["Instance", "UnreadableError", "read_instance"]
@@ -34,40 +34,41 @@ SECONDARY_CAPTURE = uid.SecondaryCaptureImageStorage  # its multi-frame kinds sh
 @dataclass(frozen=True, eq=False)
 class Instance:
     path: Path
-    header: Dataset
+    meta: Header
+    header: Header
+    has_pixels: bool
     calling_ae: str = ""
     called_ae: str = ""
-    pixel_offset: int | None = 0
 
     @property
-    def has_pixels(self) -> bool:
-        return self.pixel_offset is not None
+    def syntax(self) -> uid.UID:
+        return uid.UID(transfer_syntax(self.meta))
 
     @cached_property
     def series_uid(self) -> str:
-        return text(self.header, "SeriesInstanceUID")
+        return self.header.text("SeriesInstanceUID")
 
     @cached_property
     def sop_uid(self) -> str:
-        return text(self.header, "SOPInstanceUID")
+        return self.header.text("SOPInstanceUID")
 
     @cached_property
     def sop_class(self) -> uid.UID:
-        return uid.UID(text(self.header, "SOPClassUID"))
+        return uid.UID(self.header.text("SOPClassUID"))
 
     @cached_property
     def modality(self) -> str:
-        return text(self.header, "Modality").upper()
+        return self.header.text("Modality").upper()
 
     @cached_property
     def frame_count(self) -> int:
-        return max(count(self.header, "NumberOfFrames"), 1)
+        return max(self.header.count("NumberOfFrames"), 1)
 
     @cached_property
     def frame_shape(self) -> tuple[int, int, int]:
         """Rows, columns and samples, as the header claims them."""
-        rows, columns = count(self.header, "Rows"), count(self.header, "Columns")
-        return rows, columns, count(self.header, "SamplesPerPixel") or 1
+        rows, columns = self.header.count("Rows"), self.header.count("Columns")
+        return rows, columns, self.header.count("SamplesPerPixel") or 1
 
     @cached_property
     def excess(self) -> str | None:
@@ -77,14 +78,13 @@ class Instance:
     @cached_property
     def identity(self) -> tuple[str, ...]:
         """Who and what the image is of: the values of IDENTITY."""
-        return tuple(text(self.header, keyword).rstrip("^=") for keyword in IDENTITY)
+        return tuple(self.header.text(keyword).rstrip("^=") for keyword in IDENTITY)
 
     @cached_property
     def is_result(self) -> bool:
         """Whether it is a segmentation or a dose, or anything that this software wrote."""
-        ours = text(self.header, "Manufacturer") == SOFTWARE_NAME and text(
-            self.header, "SeriesDescription"
-        ).startswith("AI ")
+        text = self.header.text
+        ours = text("Manufacturer") == SOFTWARE_NAME and text("SeriesDescription").startswith("AI ")
         return ours or self.modality in RESULT_MODALITIES
 
     @property
@@ -106,15 +106,14 @@ class Instance:
         """Whether it can be planned without waiting for the rest of its series."""
         if self.is_result or not self.is_sectional:
             return True
-        whole = self.frame_count > 1 and not text(self.header, "ConcatenationUID")
+        whole = self.frame_count > 1 and not self.header.text("ConcatenationUID")
         return self.has_pixels and whole
 
 
 def read_instance(path: Path, *, calling_ae: str = "", called_ae: str = "") -> Instance:
     """Read a file's header, or raise UnreadableError."""
-    header, pixel_offset = read_header(path)
-    instance = Instance(path, header, calling_ae, called_ae, pixel_offset)
-    if text(header.file_meta, "MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
+    instance = Instance(path, *read_header(path), calling_ae, called_ae)
+    if instance.meta.text("MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
         raise NotDicomError("a DICOMDIR, which only lists other files; give its folder")
     if not instance.sop_uid or not instance.series_uid:
         raise UnreadableError("the object has no SOP Instance UID or no Series Instance UID")

@@ -3,7 +3,6 @@
 import re
 
 from dicom_node.planning.frame import Frame
-from dicom_node.planning.header import private_number
 from dicom_node.planning.instance import SECTIONAL_MODALITIES
 from dicom_node.planning.stack import Stack
 from segmentation.manifest import Manifest
@@ -67,7 +66,7 @@ def unusual_kind(stack: Stack) -> str | None:
 
 def is_mosaic(frame: Frame) -> bool:
     """Whether it says so, counts its tiles, or is echo-planar and far wider than was acquired."""
-    tiles = private_number(frame.instance.header, 0x0019, "SIEMENS MR HEADER", 0x0A) or 0
+    tiles = frame.instance.header.private_number(0x0019, "SIEMENS MR HEADER", 0x0A) or 0
     acquired = max(frame.numbers("AcquisitionMatrix"), default=0)
     oversized = (
         "EP" in frame.texts("ScanningSequence")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from pydicom.datadict import dictionary_has_tag, dictionary_VR
 
-from dicom_node.planning import header
 from dicom_node.planning.conditions import Condition
 from dicom_node.planning.frame import Frame
 from dicom_node.planning.routes import Route, tag_path
@@ -39,8 +38,8 @@ def mismatch(route: Route, stack: Stack) -> str | None:
 def _values(frame: Frame, path: Sequence[int]) -> list[str]:
     holders = [frame.holder(path[0])]
     for tag in path[:-1]:
-        holders = [item for holder in holders for item in header.items(holder, tag)]
-    return [value for holder in holders for value in header.texts(holder, path[-1])]
+        holders = [item for holder in holders for item in holder.items(tag)]
+    return [value for holder in holders for value in holder.texts(path[-1])]
 
 
 def _comparison(name: str, values: Sequence[str], condition: Condition) -> str:

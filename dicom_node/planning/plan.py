@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dicom_node.planning import header
 from dicom_node.planning.completeness import incompleteness
 from dicom_node.planning.contrast import shows_enhancement
 from dicom_node.planning.frame import Frame
@@ -100,7 +99,7 @@ def _fault(stack: Stack) -> str | None:
         return "the image has no pixel data; it may have been cut short" if is_image else None
     if min(instance.frame_shape) < 1:
         return "the image does not say how many rows and columns it has"
-    if not instance.sop_class or not header.text(instance.header, "StudyInstanceUID"):
+    if not instance.sop_class or not instance.header.text("StudyInstanceUID"):
         return "the image has no SOP Class UID or no Study Instance UID"
     written = (stack.first.text(keyword) for keyword in COPIED_UIDS)
     if any("\\" in uid or len(uid) > 2 * 64 for uid in written):

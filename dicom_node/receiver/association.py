@@ -33,7 +33,7 @@ class Association:
     sessions: Sessions
     intake: Intake
     ledger: Ledger
-    on_arrival: Callable[[], None]
+    on_complete: Callable[[], None]
 
     def serve(self) -> None:
         link = self.session.link
@@ -89,12 +89,12 @@ class Association:
         return dict(negotiation.accept(link, request))
 
     def _store(self, command: Command, fragments: Iterator[Fragment], syntax: str) -> None:
-        config, opening, batch = self.config(), Opening(syntax), None
+        config, opening, kept = self.config(), Opening(syntax), False
         pieces = opening.watch(data_set(fragments, command))
         self.session.storing = True
         try:
             file = chain[bytes | memoryview]([command.file_header(syntax, self.caller)], pieces)
-            batch = self.intake.take(file, self.caller, config.limits)
+            awaited, kept = self.intake.take(file, self.caller, config.limits), True
         except NoRoomError as error:
             deque(pieces, maxlen=0)  # the sender listens only once it has sent all
             self._note(str(error))
@@ -103,11 +103,12 @@ class Association:
             self._answer(command, Status.OUT_OF_RESOURCES, str(error))
             raise
         else:
-            self.session.stored(batch, quiet_seconds=config.node.quiet_seconds)
+            self.session.stored(awaited, quiet_seconds=config.node.quiet_seconds)
             self._answer(command, Status.SUCCESS)
-            self.on_arrival()
+            if awaited is None:
+                self.on_complete()
         finally:
-            if batch is None and (series_uid := opening.series_uid()):
+            if not kept and (series_uid := opening.series_uid()):
                 with suppress(sqlite3.OperationalError):
                     self.ledger.arrivals.miss(
                         command.sop_instance_uid.decode("latin-1"), series_uid

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from dicom_node.config.schema import Limits
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.arrivals import Arrival
-from dicom_node.planning.header import text
 from dicom_node.planning.instance import UnreadableError, read_instance
 from dicom_node.receiver.negotiation import Caller
 from dicom_node.spool.folder import Spool
@@ -33,8 +32,13 @@ class Intake:
         self._ledger = ledger
         self._readers = threading.Semaphore(2)  # a header's memory is bounded, and so is their sum
 
-    def take(self, pieces: Iterable[bytes | memoryview], caller: Caller, limits: Limits) -> str:
-        """Keep an object, given as the pieces of a DICOM file. Returns its batch's key."""
+    def take(
+        self, pieces: Iterable[bytes | memoryview], caller: Caller, limits: Limits
+    ) -> str | None:
+        """Keep an object, given as the pieces of a DICOM file.
+
+        Returns the UID of the series that it waits for, or None if it can be planned at once.
+        """
         incoming = self._spool.new_incoming()
         with ExitStack() as undo:
             undo.callback(incoming.unlink, missing_ok=True)
@@ -48,9 +52,9 @@ class Intake:
                 file.close()
                 path = self._spool.keep(incoming)
                 undo.callback(self._spool.delete, [path])
-                key = self._enter(path, caller)
+                awaited = self._enter(path, caller)
             undo.pop_all()
-        return key
+        return awaited
 
     def adopt_strays(self) -> None:
         """Enter the images that the ledger doesn't know, as after its loss or a restore."""
@@ -73,7 +77,7 @@ class Intake:
                 raise TooLargeError(f"an object is past the limit of {limits.object_mb} MB")
             yield piece
 
-    def _enter(self, path: str, caller: Caller | None) -> str:
+    def _enter(self, path: str, caller: Caller | None) -> str | None:
         file = self._spool.root / path
         titles = (caller.calling_ae, caller.called_ae) if caller else ("", "")
         try:
@@ -84,17 +88,17 @@ class Intake:
             sop_uid, series_uid, study_uid, at_once = path, "", "", True
         else:
             sop_uid, series_uid = instance.sop_uid, instance.series_uid
-            study_uid, at_once = text(instance.header, "StudyInstanceUID"), instance.starts_at_once
+            study_uid, at_once = instance.header.text("StudyInstanceUID"), instance.starts_at_once
             if caller is None:
-                meta = instance.header.file_meta
                 titles = (
-                    text(meta, "SendingApplicationEntityTitle"),
-                    text(meta, "ReceivingApplicationEntityTitle"),
+                    instance.meta.text("SendingApplicationEntityTitle"),
+                    instance.meta.text("ReceivingApplicationEntityTitle"),
                 )
         arrival = Arrival(sop_uid, path, *titles, received=file.stat().st_mtime)
-        return self._ledger.arrivals.add(
+        self._ledger.arrivals.add(
             arrival, series_uid=series_uid, study_uid=study_uid, at_once=at_once
         )
+        return None if at_once else series_uid
 
 
 @contextmanager

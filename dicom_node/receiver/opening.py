@@ -1,12 +1,11 @@
 """The first bytes of a data set, which tell the series of an object that never arrives whole."""
 
 from collections.abc import Iterator
-from io import BytesIO
 
-from pydicom.filereader import read_dataset
 from pydicom.uid import UID
 
-from dicom_node.planning.header import MALFORMED, text
+from dicom_node.planning.decoding import MALFORMED
+from dicom_node.planning.header import Header
 
 KEPT_BYTES = 1 << 16
 SERIES_INSTANCE_UID = 0x0020000E
@@ -27,12 +26,11 @@ class Opening:
         if self._syntax.is_deflated:
             return ""
         try:
-            header = read_dataset(
-                BytesIO(self._bytes),
-                self._syntax.is_implicit_VR,
-                self._syntax.is_little_endian,
-                stop_when=lambda tag, *_: tag > SERIES_INSTANCE_UID,
+            header = Header.read(
+                self._bytes,
+                until=lambda tag: tag > SERIES_INSTANCE_UID,
+                little_endian=self._syntax.is_little_endian,
             )
         except MALFORMED:
             return ""
-        return text(header, SERIES_INSTANCE_UID)
+        return header.text(SERIES_INSTANCE_UID)

@@ -34,10 +34,11 @@ class Receiver(socketserver.ThreadingTCPServer):
         intake: Intake,
         ledger: Ledger,
         sessions: Sessions,
-        on_arrival: Callable[[], None],
+        on_complete: Callable[[], None],
     ) -> None:
-        self._sessions = sessions
-        self._shared = (config, sessions, intake, ledger, on_arrival)
+        """`on_complete` is called when something may have become ready to plan."""
+        self._sessions, self._on_complete = sessions, on_complete
+        self._shared = (config, sessions, intake, ledger, on_complete)
         node = config().node
         self.address_family = socket.AF_INET6 if ":" in node.host else socket.AF_INET
         try:
@@ -62,6 +63,8 @@ class Receiver(socketserver.ThreadingTCPServer):
         finally:
             self._sessions.close(session)
             session.link.socket.close()
+            if session.series:
+                self._on_complete()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if error := sys.exception():

@@ -1,5 +1,6 @@
 """The open connections: how many there may be, and which series they are still sending."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -14,13 +15,14 @@ class Session:
     link: Link
     admitted: bool = False
     storing: bool = False
-    batches: dict[str, float] = field(default_factory=dict)  # when each last got an object
+    last_stored: float = -math.inf
+    series: dict[str, float] = field(default_factory=dict)  # when each last got a slice
 
-    def stored(self, batch: str, *, quiet_seconds: float) -> None:
+    def stored(self, series_uid: str | None, *, quiet_seconds: float) -> None:
         """Having sent only other things for a whole quiet time, a sender is done with a series."""
-        now = time.monotonic()
-        recent = {key: last for key, last in self.batches.items() if now - last <= quiet_seconds}
-        self.batches = recent | {batch: now}
+        self.last_stored = now = time.monotonic()
+        recent = {uid: last for uid, last in self.series.items() if now - last <= quiet_seconds}
+        self.series = recent if series_uid is None else recent | {series_uid: now}
 
 
 class Sessions:
@@ -50,17 +52,17 @@ class Sessions:
             self._changed.notify_all()
 
     def still_sending(self, *, stall_seconds: float) -> set[str]:
-        """The keys of batches that an open association may add to.
+        """The UIDs of the series that an open association may add to.
 
         One that is kept open with echoes alone stops counting after `stall_seconds`.
         """
         since = time.monotonic() - stall_seconds
         with self._changed:
             return {
-                key
+                uid
                 for session in self._open
-                if session.storing or max(session.batches.values(), default=since) > since
-                for key in session.batches
+                if session.storing or session.last_stored > since
+                for uid in session.series
             }
 
     def drain(self, seconds: float) -> None:

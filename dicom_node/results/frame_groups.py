@@ -1,7 +1,7 @@
-"""A SEG's per-frame functional groups, written straight to Explicit VR Little Endian.
+"""The parts of a SEG that grow with its frames, written straight to Explicit VR Little Endian.
 
-They hold some twenty elements for each segment on each slice. Building and encoding those as
-pydicom objects would take longer than all the rest of a large SEG.
+Its functional groups hold some twenty elements for each segment on each slice. Building and
+encoding those as pydicom objects would take longer than all the rest of a large SEG.
 """
 
 import struct
@@ -14,6 +14,7 @@ from pydicom.sr.coding import Code
 from pydicom.tag import Tag
 
 from dicom_node.planning.frame import Frame
+from dicom_node.planning.instance import Instance
 from dicom_node.results.source import decimals
 
 SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
@@ -29,8 +30,16 @@ def per_frame_groups(frames: Sequence[Frame], segments: Sequence[int | None]) ->
         for segment in segments
         for place, (derivation, position) in enumerate(zip(derivations, positions, strict=True), 1)
     )
-    tag = Tag("PerFrameFunctionalGroupsSequence")
-    return RawDataElement(tag, "SQ", len(items), items, 0, False, True)
+    return _raw("PerFrameFunctionalGroupsSequence", items)
+
+
+def referenced_series(instances: Sequence[Instance]) -> RawDataElement:
+    references = b"".join(_item(_reference(instance)) for instance in instances)
+    series = _item(
+        _items("ReferencedInstanceSequence", references),
+        _text("SeriesInstanceUID", instances[0].series_uid),
+    )
+    return _raw("ReferencedSeriesSequence", series)
 
 
 def frame_numbers(frame: Frame) -> list[int]:
@@ -45,8 +54,7 @@ def frame_numbers(frame: Frame) -> list[int]:
 def _derivation(frame: Frame) -> bytes:
     image = _sequence(
         "SourceImageSequence",
-        _text("ReferencedSOPClassUID", frame.instance.sop_class),
-        _text("ReferencedSOPInstanceUID", frame.instance.sop_uid),
+        _reference(frame.instance),
         *(_text("ReferencedFrameNumber", str(number)) for number in frame_numbers(frame)),
         _text("SpatialLocationsPreserved", "YES"),
         _code("PurposeOfReferenceCodeSequence", SOURCE_IMAGE),
@@ -54,6 +62,11 @@ def _derivation(frame: Frame) -> bytes:
     return _sequence(
         "DerivationImageSequence", image, _code("DerivationCodeSequence", SEGMENTATION)
     )
+
+
+def _reference(instance: Instance) -> bytes:
+    sop_class = _text("ReferencedSOPClassUID", instance.sop_class)
+    return sop_class + _text("ReferencedSOPInstanceUID", instance.sop_uid)
 
 
 def _content(segment: int | None, place: int, position: bytes) -> bytes:
@@ -89,8 +102,15 @@ def _code(keyword: str, code: Code) -> bytes:
 
 def _sequence(keyword: str, *elements: bytes) -> bytes:
     """A sequence of one item. The elements must be in the order of their tags."""
-    item = _item(*elements)
-    return _opening(keyword) + struct.pack("<2xI", len(item)) + item
+    return _items(keyword, _item(*elements))
+
+
+def _items(keyword: str, items: bytes) -> bytes:
+    return _opening(keyword) + struct.pack("<2xI", len(items)) + items
+
+
+def _raw(keyword: str, items: bytes) -> RawDataElement:
+    return RawDataElement(Tag(keyword), "SQ", len(items), items, 0, False, True)
 
 
 def _item(*elements: bytes) -> bytes:

@@ -60,9 +60,13 @@ def _capture(result: Result, index: int, number: int) -> Dataset:
     capture.ConversionType = "WSD"
     if (identifying := frame.text("BurnedInAnnotation")) in ("YES", "NO"):
         capture.BurnedInAnnotation = identifying  # the legend names no patient
-    capture.LossyImageCompression = "01" if source.is_lossy(frame.instance.header) else "00"
+    capture.LossyImageCompression = "01" if source.is_lossy(frame.instance) else "00"
     capture.ImageComments = result.comments
-    capture.SourceImageSequence = [reference := source.reference(frame.instance)]
+    reference = source.unchecked(
+        ReferencedSOPClassUID=frame.instance.sop_class,
+        ReferencedSOPInstanceUID=frame.instance.sop_uid,
+    )
+    capture.SourceImageSequence = [reference]
     if numbers := frame_numbers(frame):
         reference.ReferencedFrameNumber = numbers
     return stamp(capture, result)

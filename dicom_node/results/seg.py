@@ -12,7 +12,7 @@ from pydicom.sr.coding import Code
 from dicom_node.planning.frame import Frame
 from dicom_node.planning.order import SOFTWARE_NAME, Form
 from dicom_node.results import source
-from dicom_node.results.frame_groups import per_frame_groups
+from dicom_node.results.frame_groups import per_frame_groups, referenced_series
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.stamp import naming, stamp, stand_in
 from segmentation import manifest
@@ -136,10 +136,8 @@ def _shared_groups(result: Result, form: Form | None) -> Dataset:
 def _refer_to_sources(seg: Dataset, frames: Sequence[Frame]) -> None:
     instances = list(dict.fromkeys(frame.instance for frame in frames))
     del seg.SourceImageSequence  # each frame names its own
-    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = list(
-        map(source.reference, instances)
-    )
-    if any(source.is_lossy(instance.header) for instance in instances):
+    seg["ReferencedSeriesSequence"] = referenced_series(instances)
+    if any(map(source.is_lossy, instances)):
         seg.LossyImageCompression = "01"
 
 

@@ -16,7 +16,7 @@ from pydicom.dataelem import DataElement
 from pydicom.valuerep import format_number_as_ds
 
 from dicom_node.planning.frame import Frame
-from dicom_node.planning.header import number, text, texts
+from dicom_node.planning.header import Header
 from dicom_node.planning.instance import Instance
 from dicom_node.planning.plane import Plane
 
@@ -90,13 +90,13 @@ OPTIONAL = {
 }
 
 
-def patient_and_study(header: Dataset) -> Dataset:
+def patient_and_study(header: Header) -> Dataset:
     """The Patient and General Study modules, with the characters that the source had."""
-    values = {keyword: clean(text(header, keyword)) for keyword, clean in REQUIRED.items()}
-    optional = {keyword: clean(text(header, keyword)) for keyword, clean in OPTIONAL.items()}
+    values = {keyword: clean(header.text(keyword)) for keyword, clean in REQUIRED.items()}
+    optional = {keyword: clean(header.text(keyword)) for keyword, clean in OPTIONAL.items()}
     values |= {keyword: value for keyword, value in optional.items() if value}
-    if text(header, "PatientIdentityRemoved") == "YES":
-        method = next(iter(texts(header, "DeidentificationMethod")), "")
+    if header.text("PatientIdentityRemoved") == "YES":
+        method = next(iter(header.texts("DeidentificationMethod")), "")
         values["PatientIdentityRemoved"] = "YES"
         values["DeidentificationMethod"] = _long(method) or "As in the source images"
     return unchecked(**values)
@@ -112,16 +112,10 @@ def unchecked(**values: object) -> Dataset:
     return dataset
 
 
-def reference(instance: Instance) -> Dataset:
-    return unchecked(
-        ReferencedSOPClassUID=instance.sop_class, ReferencedSOPInstanceUID=instance.sop_uid
-    )
-
-
-def character_set(header: Dataset, *written: str) -> str:
+def character_set(header: Header, *written: str) -> str:
     """The source's if it is a plain one that can hold this text, else Latin-1, else UTF-8."""
     whole = "".join(written)
-    for term in (text(header, "SpecificCharacterSet"), "ISO_IR 100"):
+    for term in (header.text("SpecificCharacterSet"), "ISO_IR 100"):
         if term in PLAIN_CHARACTER_SETS and not MISDECLARED.search(whole):
             codec = python_encoding[term]
             if whole.encode(codec, "replace").decode(codec) == whole:
@@ -137,15 +131,15 @@ def laterality(frame: Frame) -> str:
     return next((side for side in sides if side in ("R", "L")), "")
 
 
-def series_number(header: Dataset) -> int:
+def series_number(header: Header) -> int:
     """The source's, or 0 if it is unusable."""
-    written = number(header, "SeriesNumber") or 0
+    written = header.number("SeriesNumber") or 0
     return int(written) if 0 < written < 10**8 else 0
 
 
-def is_lossy(header: Dataset) -> bool:
-    declared = text(header, "LossyImageCompression") == "01"
-    return declared or header.file_meta.TransferSyntaxUID in LOSSY_SYNTAXES
+def is_lossy(instance: Instance) -> bool:
+    declared = instance.header.text("LossyImageCompression") == "01"
+    return declared or instance.syntax in LOSSY_SYNTAXES
 
 
 def orientation(plane: Plane) -> list[str]:

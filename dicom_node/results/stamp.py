@@ -13,7 +13,6 @@ from pydicom.uid import SegmentationStorage
 from pydicom.valuerep import AMBIGUOUS_VR
 
 from dicom_node.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
-from dicom_node.planning.header import text
 from dicom_node.planning.order import SOFTWARE_NAME, SOFTWARE_VERSION, Kind
 from dicom_node.results import source
 from dicom_node.results.result import Result
@@ -55,7 +54,7 @@ def naming(result: Result, kind: Kind, *variant: object, noun: str, instance: in
 def stand_in(result: Result, sop_class: str, sop_uid: str, series_uid: str) -> Dataset:
     """An anonymous header for highdicom to build on, which no fault of a source can upset."""
     blanks = dict.fromkeys(source.REQUIRED) | {
-        "StudyInstanceUID": text(result.frames[0].instance.header, "StudyInstanceUID")
+        "StudyInstanceUID": result.frames[0].instance.header.text("StudyInstanceUID")
     }
     return source.unchecked(
         **blanks, SOPClassUID=sop_class, SOPInstanceUID=sop_uid, SeriesInstanceUID=series_uid

@@ -10,7 +10,6 @@ from dicom_node.config.schema import Config
 from dicom_node.ledger.arrivals import Arrival, Batch
 from dicom_node.ledger.plans import Planned, Subject
 from dicom_node.ledger.states import State
-from dicom_node.planning.header import text
 from dicom_node.planning.instance import Instance, UnreadableError, read_instance
 from dicom_node.planning.limits import MAX_FRAMES
 from dicom_node.planning.order import Order
@@ -41,12 +40,12 @@ def plan_batch(
     instances, broken, header_bytes = {}, [], 0
     for sop_uid, arrival in kept.items():
         try:
-            file = root / str(arrival.path)
-            instances[sop_uid] = instance = read_instance(file, calling_ae=arrival.calling_ae)
+            instance = read_instance(root / str(arrival.path), calling_ae=arrival.calling_ae)
         except UnreadableError as error:
             broken.append(failure(batch, arrival, str(error)))
             continue
-        header_bytes += instance.pixel_offset or file.stat().st_size
+        instances[sop_uid] = instance
+        header_bytes += instance.header.index.end
         if header_bytes > MAX_HEADERS_MB << 20:
             return [refused(f"the series' headers are past the limit of {MAX_HEADERS_MB} MB")]
 
@@ -116,7 +115,7 @@ def _addressed(
 
 def _subject(instance: Instance) -> Subject:
     def value(*keywords: str) -> str:
-        return " ".join(text(instance.header, k) for k in keywords).strip()[:LONGEST_TEXT]
+        return " ".join(instance.header.text(k) for k in keywords).strip()[:LONGEST_TEXT]
 
     return Subject(
         series_uid=value("SeriesInstanceUID"),

@@ -53,7 +53,7 @@ class Planner:
         """Unplanned batches that nobody is sending, and that have had nothing since then."""
         sending = self._sessions.still_sending(stall_seconds=self._config().limits.stall_seconds)
         batches = self._ledger.arrivals.unplanned(quiet_since=since, limit=len(sending) + most)
-        return [batch for batch in batches if batch.at_once or batch.key not in sending]
+        return [batch for batch in batches if batch.at_once or batch.series_uid not in sending]
 
     def _worth_a_head_start(self, now: float) -> Batch | None:
         """A series that is new and has paused, if the workers have nothing else to do."""

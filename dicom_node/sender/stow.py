@@ -12,11 +12,11 @@ from io import BytesIO
 
 import requests
 from pydicom import Dataset
+from pydicom.tag import Tag
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
 from dicom_node.config.values import is_loopback, with_secrets
-from dicom_node.planning.header import MALFORMED, count, items
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
 
 CLASS_NOT_SUPPORTED = 0x0122
@@ -49,25 +49,37 @@ def _store(post: Callable[..., requests.Response], dataset: Dataset) -> str:
     body = opening + file.getvalue() + f"\r\n--{boundary}--\r\n".encode()
     response, name = post(data=body, headers={"Content-Type": kind}), dataset.SOPClassUID.name
     answer = _answer(response)
-    for failure in items(answer, "FailedSOPSequence"):
-        if (reason := count(failure, "FailureReason")) == CLASS_NOT_SUPPORTED:
+    for failure in _values(answer, "FailedSOPSequence"):
+        if (reason := _code(failure, "FailureReason")) == CLASS_NOT_SUPPORTED:
             raise ClassRefusedError(f"the server does not take {name}")
         raise PeerError(f"it answered {name} with failure 0x{reason:04X}")
-    stored = items(answer, "ReferencedSOPSequence")
+    stored = _values(answer, "ReferencedSOPSequence")
     is_a_page = "html" in response.headers.get("Content-Type", "")  # a proxy's login, say
     if not (response.ok and stored) and (response.status_code != 200 or is_a_page):
         raise PeerError(f"it did not confirm storing {name} (HTTP {response.status_code})")
-    warning = count(stored[0], "WarningReason") if stored else 0
+    warning = _code(stored[0], "WarningReason") if stored else 0
     return f"with warning 0x{warning:04X}" if warning else ""
 
 
-def _answer(response: requests.Response) -> Dataset:
-    """Empty if it is not DICOM JSON. Servers send the one data set bare, or in a list."""
+def _answer(response: requests.Response) -> object:
+    """Servers send the one data set of DICOM JSON bare, or in a list."""
     try:
         body = response.json()
-        return Dataset.from_json(body[0] if isinstance(body, list) else body)
-    except MALFORMED:
-        return Dataset()
+    except (ValueError, RecursionError):
+        return None
+    return body[0] if body and isinstance(body, list) else body
+
+
+def _values(dataset: object, keyword: str) -> list[object]:
+    """Empty where the answer is not DICOM JSON."""
+    element = dataset.get(Tag(keyword).json_key) if isinstance(dataset, dict) else None
+    values = element.get("Value") if isinstance(element, dict) else None
+    return values if isinstance(values, list) else []
+
+
+def _code(item: object, keyword: str) -> int:
+    written = str(next(iter(_values(item, keyword)), ""))
+    return int(written[:5]) if written.isdecimal() else 0
 
 
 def _request(

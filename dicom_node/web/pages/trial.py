@@ -52,7 +52,7 @@ async def try_routes(request: Request, console: TheConsole) -> Response:
 
 
 def _decide(request: Request, console: Console, form: FormData) -> Response:
-    from dicom_node.planning.header import text  # these are large, and often never needed
+    # These are large, and often never needed.
     from dicom_node.planning.instance import UnreadableError, read_instance
     from dicom_node.planning.plan import plan
 
@@ -68,4 +68,4 @@ def _decide(request: Request, console: Console, form: FormData) -> Response:
             except UnreadableError as error:
                 unread.append((upload.filename, str(error)))
         decisions = plan(instances, config.routes, config.bundles)
-    return page(request, "trial.html", decisions=decisions, unread=unread, text=text)
+    return page(request, "trial.html", decisions=decisions, unread=unread)

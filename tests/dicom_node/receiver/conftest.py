@@ -31,7 +31,7 @@ class Scp:
             intake=self.intake,
             ledger=self.ledger,
             sessions=self.sessions,
-            on_arrival=lambda: None,
+            on_complete=lambda: None,
         )
 
     def configure(self, **tables):

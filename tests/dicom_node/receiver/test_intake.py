@@ -96,7 +96,7 @@ def test_a_series_counts_as_being_sent_until_its_association_ends_or_moves_on(sc
     association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
 
     def sending():
-        return {key.split()[1] for key in scp.sessions.still_sending(stall_seconds=60)}
+        return scp.sessions.still_sending(stall_seconds=60)
 
     association.send_c_store(first)
     association.send_c_store(second)

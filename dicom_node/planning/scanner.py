@@ -1,0 +1,112 @@
+"""Finding the elements in an encoded data set (PS3.5 section 7), without reading their values.
+
+A scanner's header has some 500 elements, of which the node reads about 40. pydicom builds objects
+for them all, which takes longer than storing the image. This is as lenient as pydicom is.
+"""
+
+from collections.abc import Callable
+from mmap import mmap
+from struct import Struct
+from typing import NamedTuple
+
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_16, EXPLICIT_VR_LENGTH_32
+
+from dicom_node.planning.limits import MAX_PARSING_STEPS
+
+ITEM, ITEM_END, SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
+PIXEL_DATA = 0x7FE00010
+UNDEFINED_LENGTH = 0xFFFFFFFF
+SHORT_VRS = frozenset(vr.encode() for vr in EXPLICIT_VR_LENGTH_16)
+LONG_VRS = frozenset(vr.encode() for vr in EXPLICIT_VR_LENGTH_32)
+ITEM_STEPS = 4  # an element is one step
+
+Bytes = bytes | mmap
+Until = Callable[[int], bool]  # whether a tag ends what is wanted
+
+
+class TooIntricateError(ValueError):
+    """The scanner has used up its steps."""
+
+
+class Index(NamedTuple):
+    """The offset of each element of one data set by its tag, and that of what follows the last."""
+
+    offsets: dict[int, int]
+    implicit: bool
+    end: int
+
+
+class Value(NamedTuple):
+    """Where an element's value lies. Its VR is UN if none is written."""
+
+    vr: str
+    start: int
+    length: int
+
+
+class Scanner:
+    """All its calls share one bound on their work, which a header's size alone does not give."""
+
+    def __init__(self, data: Bytes, *, little_endian: bool) -> None:
+        self.data, self.little_endian = data, little_endian
+        order = "<" if little_endian else ">"
+        self._short = Struct(f"{order}HH2sH").unpack_from
+        self._long = Struct(f"{order}HHI").unpack_from
+        self._steps = MAX_PARSING_STEPS
+
+    def data_set(self, at: int, end: int, *, until: Until, implicit: bool = False) -> Index:
+        """Its first element tells whether it has VRs, whatever its transfer syntax says."""
+        data, short, offsets = self.data, self._short, {}
+        code = data[at + 4 : at + 6]
+        implicit = implicit or not (code.isalpha() and code.isupper())
+        short_vrs = () if implicit else SHORT_VRS
+        while at + 8 <= end:
+            group, number, code, length = short(data, at)
+            if until(tag := group << 16 | number):
+                break
+            self._steps -= 1
+            if self._steps < 0:
+                raise TooIntricateError
+            offsets[tag] = at
+            at = at + 8 + length if code in short_vrs else self._after(tag, at, end, implicit)
+        return Index(offsets, implicit, at)
+
+    def value(self, at: int, implicit: bool) -> Value:
+        """That of the element at this offset. Some writers leave out one element's VR."""
+        _, _, code, length = self._short(self.data, at)
+        if implicit or not b"AA" <= code <= b"ZZ":
+            return Value("UN", at + 8, self._long(self.data, at)[2])
+        if code in LONG_VRS:
+            return Value(code.decode(), at + 12, self._long(self.data, at + 4)[2])
+        return Value(code.decode("latin-1"), at + 8, length)
+
+    def items(self, sequence: Value, end: int, implicit: bool) -> tuple[list[Index], int]:
+        """A sequence's items, and the offset that follows it."""
+        found, at = [], sequence.start
+        while sequence.length == UNDEFINED_LENGTH or at < sequence.start + sequence.length:
+            group, number, length = self._long(self.data, at)
+            if group << 16 | number == SEQUENCE_END:
+                return found, at + 8
+            self._steps -= ITEM_STEPS
+            if self._steps < 0:
+                raise TooIntricateError
+            last = min(at + 8 + length, end)
+            item = self.data_set(at + 8, last, until=ITEM_END.__eq__, implicit=implicit)
+            at = item.end + 8 if item.end < last else item.end
+            found.append(item)
+        return found, at
+
+    def holds_items(self, value: Value) -> bool:
+        group, number, _ = self._long(self.data, value.start)
+        return value.vr in ("SQ", "UN") and group << 16 | number == ITEM
+
+    def _after(self, tag: int, at: int, end: int, implicit: bool) -> int:
+        value = self.value(at, implicit)
+        if value.length != UNDEFINED_LENGTH:
+            return value.start + value.length
+        if tag != PIXEL_DATA and self.holds_items(value):
+            return self.items(value, end, implicit)[1]
+        delimiter = b"\xfe\xff\xdd\xe0" if self.little_endian else b"\xff\xfe\xe0\xdd"
+        if (found := self.data.find(delimiter + bytes(4), value.start)) < 0:
+            raise EOFError
+        return found + 8  # an empty sequence, or an icon's compressed pixels
