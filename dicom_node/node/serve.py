@@ -1,5 +1,6 @@
 """The node: its stages wired together, from start to a clean stop."""
 
+import gc
 import logging
 import threading
 
@@ -31,6 +32,7 @@ def serve(site: Site, *, stop: threading.Event, reload: threading.Event) -> None
     """Run until `stop` is set, reading the configuration again whenever `reload` is."""
     with sole_node(site().node.data_dir):
         node = Node(site, reload)
+        gc.freeze()  # or each full collection walks all that is imported
         node.start()
         try:
             while not stop.wait(TICK_SECONDS):

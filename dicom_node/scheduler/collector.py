@@ -11,7 +11,8 @@ from dicom_node.spool.attempt import Attempt, Report
 from dicom_node.spool.folder import Spool
 
 LEASE_SECONDS = 10.0  # a worker that has not beaten for this long has lost its attempt
-BUSY_SECONDS = 0.04
+BUSY_SECONDS = 0.025
+BACKLOG_SECONDS = 0.15  # the workers have their next jobs already, and want the cores
 IDLE_SECONDS = 0.5
 
 
@@ -63,6 +64,8 @@ class Collector:
             else:
                 continue
             self._on_change()
+        if len(queued) > 1:
+            return BACKLOG_SECONDS
         return BUSY_SECONDS if queued or running else IDLE_SECONDS
 
     def _attempt(self, job: Job) -> Attempt:

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable
-from io import BytesIO
 
-from pydicom import dcmread
+from pydicom.uid import UID
 
 from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
@@ -70,11 +69,11 @@ class Courier:
         for file in files:
             if not self._deliveries.offer(delivery):
                 return True
-            if (encoded := attempt.result(file.name)) is None:
+            if (path := attempt.result(file.name)) is None:
                 faults.append(f"its {file.kind} is missing from the spool, or damaged")
                 continue
             try:
-                warnings.add(store(dcmread(BytesIO(encoded))))
+                warnings.add(store(path, UID(file.sop_class_uid)))
                 self._deliveries.stored(delivery, file.name)
             except ClassRefusedError as error:
                 faults.append(str(error))

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from pathlib import Path
 
-from pydicom import Dataset
+from pydicom.uid import UID
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
 from dicom_node.sender import dimse, stow
 from dicom_node.sender.errors import UnreachableError
 
-Store = Callable[[Dataset], str]
+Store = Callable[[Path, UID], str]  # a file and its SOP class; gives the peer's warning, if any
 
 
 def connect(config: Config, name: str, classes: Iterable[str]) -> AbstractContextManager[Store]:

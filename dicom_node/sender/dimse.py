@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
-from pydicom import Dataset
-from pynetdicom import Association
+from pydicom import dcmread
+from pydicom.uid import UID, ExplicitVRLittleEndian
+from pynetdicom import Association, _config
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
@@ -16,11 +18,13 @@ from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableEr
 
 BROKE_OFF = "the peer aborted, or did not answer in time"
 
+_config.STORE_SEND_CHUNKED_DATASET = True  # a file is then sent as it is, without being parsed
+
 
 @contextmanager
 def connect(
     config: Config, peer: Peer, sop_classes: Iterable[str]
-) -> Iterator[Callable[[Dataset], str]]:
+) -> Iterator[Callable[[Path, UID], str]]:
     """Gives a function that stores one object and returns the peer's warning, if any."""
     with associate(config, peer, sop_classes) as association:
         yield partial(_store, association)
@@ -39,11 +43,14 @@ def echo(config: Config, peer: Peer) -> None:
             raise PeerError(f"the peer answered the C-ECHO with status 0x{status:04X}")
 
 
-def _store(association: Association, dataset: Dataset) -> str:
-    if all(c.abstract_syntax != dataset.SOPClassUID for c in association.accepted_contexts):
-        raise ClassRefusedError(f"the peer does not take {dataset.SOPClassUID.name}")
+def _store(association: Association, file: Path, sop_class: UID) -> str:
+    accepted = association.accepted_contexts
+    syntaxes = {each.transfer_syntax[0] for each in accepted if each.abstract_syntax == sop_class}
+    if not syntaxes:
+        raise ClassRefusedError(f"the peer does not take {sop_class.name}")
+    stored = file if ExplicitVRLittleEndian in syntaxes else dcmread(file)  # which is converted
     try:
-        status = association.send_c_store(dataset).get("Status")
+        status = association.send_c_store(stored).get("Status")
     except RuntimeError:  # the association has ended
         raise PeerError(BROKE_OFF) from None
     if status is None:
@@ -54,4 +61,4 @@ def _store(association: Association, dataset: Dataset) -> str:
     meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", "unknown"))[1]
     if code_to_category(status) == "Warning":  # PS3.4 B.2.3: stored all the same
         return f"with warning 0x{status:04X}, {meaning}"
-    raise PeerError(f"it answered {dataset.SOPClassUID.name} with status 0x{status:04X}, {meaning}")
+    raise PeerError(f"it answered {sop_class.name} with status 0x{status:04X}, {meaning}")

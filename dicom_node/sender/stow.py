@@ -8,11 +8,11 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from io import BytesIO
+from pathlib import Path
 
 import requests
-from pydicom import Dataset
 from pydicom.tag import Tag
+from pydicom.uid import UID
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
@@ -25,7 +25,7 @@ CLASS_NOT_SUPPORTED = 0x0122
 @contextmanager
 def connect(
     config: Config, peer: Peer, sop_classes: Iterable[str]
-) -> Iterator[Callable[[Dataset], str]]:
+) -> Iterator[Callable[[Path, UID], str]]:
     """Gives a function that stores one object and returns the server's warning, if any."""
     with requests.Session() as session:
         yield partial(_store, partial(_request, session, config, peer, "POST"))
@@ -41,13 +41,12 @@ def echo(config: Config, peer: Peer) -> None:
         raise UnreachableError("the url is not a DICOMweb root: it answers, but not in DICOM JSON")
 
 
-def _store(post: Callable[..., requests.Response], dataset: Dataset) -> str:
-    boundary, file = secrets.token_hex(16), BytesIO()
-    dataset.save_as(file)
+def _store(post: Callable[..., requests.Response], file: Path, sop_class: UID) -> str:
+    boundary = secrets.token_hex(16)
     opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
     kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
-    body = opening + file.getvalue() + f"\r\n--{boundary}--\r\n".encode()
-    response, name = post(data=body, headers={"Content-Type": kind}), dataset.SOPClassUID.name
+    body = opening + file.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
+    response, name = post(data=body, headers={"Content-Type": kind}), sop_class.name
     answer = _answer(response)
     for failure in _values(answer, "FailedSOPSequence"):
         if (reason := _code(failure, "FailureReason")) == CLASS_NOT_SUPPORTED:

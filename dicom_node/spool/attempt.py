@@ -62,7 +62,7 @@ class Attempt:
         self.draft.mkdir()
 
     def finish(self, report: Report) -> None:
-        checksums = {file.name: _checksum(file.read_bytes()) for file in self.draft.iterdir()}
+        checksums = {file.name: _checksum(file) for file in self.draft.iterdir()}
         report = report.model_copy(update={"checksums": checksums})
         (self.draft / "report.json").write_text(report.model_dump_json(), encoding="utf-8")
         for file in self.draft.iterdir():
@@ -96,19 +96,19 @@ class Attempt:
         except ValidationError:
             return Report(failure="its worker's report cannot be read: is that another version?")
 
-    def result(self, name: str) -> bytes | None:
-        """A result's bytes, if they are still those that the worker wrote."""
-        report = self.report()
+    def result(self, name: str) -> Path | None:
+        """A result's file, if it still holds what the worker wrote."""
+        report, file = self.report(), self.results / name
         try:
-            encoded = (self.results / name).read_bytes()
+            return file if report and report.checksums.get(name) == _checksum(file) else None
         except OSError:
             return None
-        return encoded if report and report.checksums.get(name) == _checksum(encoded) else None
 
     def erase(self) -> None:
         shutil.rmtree(self.results, ignore_errors=True)
         self._claim.unlink(missing_ok=True)
 
 
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

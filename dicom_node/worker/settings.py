@@ -12,6 +12,7 @@ from dicom_node.node.children import Program
 from segmentation.bundle import Bundle
 
 DRAIN_SECONDS = 20.0  # to finish the job in hand, once asked to stop
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 # Left alone, glibc returns each feature map to the system and faults it in again for the next.
 KEEP_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": str(1 << 28), "MALLOC_TRIM_THRESHOLD_": str(1 << 29)}
@@ -34,7 +35,8 @@ def worker_program(config: Config, bundles: Iterable[Bundle], *, sharing: int = 
     )
     environment = dict(KEEP_LARGE_BLOCKS)
     if sharing > 1:
-        environment["OMP_NUM_THREADS"] = str(max((os.cpu_count() or 1) // sharing, 1))
+        threads = max((os.cpu_count() or 1) // sharing, 1)
+        environment |= dict.fromkeys(THREAD_LIMITS, str(threads))
     return Program("dicom_node.worker.process", settings.model_dump_json(), environment)
 
 
