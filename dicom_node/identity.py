@@ -1,8 +1,8 @@
-"""How this implementation names itself to its peers."""
+"""How this software names itself, to its peers and in its results."""
 
-from pydicom.uid import UID
+from importlib.metadata import version
 
-from dicom_node.planning.order import SOFTWARE_VERSION
-
-IMPLEMENTATION_CLASS_UID = UID("2.25.231759412876405113976208153340917465281")
+SOFTWARE_NAME = "dicom-node"
+SOFTWARE_VERSION = version(SOFTWARE_NAME)
+IMPLEMENTATION_CLASS_UID = "2.25.231759412876405113976208153340917465281"
 IMPLEMENTATION_VERSION = f"DICOMNODE_{SOFTWARE_VERSION}"[:16]

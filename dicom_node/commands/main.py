@@ -21,7 +21,7 @@ from dicom_node.commands.password import password
 from dicom_node.commands.segment import segment
 from dicom_node.commands.serve import serve, worker
 from dicom_node.errors import ConfigError, NodeError
-from dicom_node.planning.order import SOFTWARE_VERSION
+from dicom_node.identity import SOFTWARE_VERSION
 from segmentation.bundle import BundleError
 
 app = typer.Typer(

@@ -12,10 +12,10 @@ from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import get_decoder
 
+from dicom_node.headers.decoding import MALFORMED
+from dicom_node.headers.files import read_pixel_element
+from dicom_node.headers.instance import Instance
 from dicom_node.pixels.codestream import JPEG_END, jpeg2000_shape, jpeg_shape
-from dicom_node.planning.decoding import MALFORMED
-from dicom_node.planning.files import read_pixel_element
-from dicom_node.planning.instance import Instance
 from dicom_node.planning.order import JobError
 
 # Where pydicom would try a slower plugin first.

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dicom_node.headers.files import UnreadableError
+from dicom_node.headers.frame import Frame, frames_of
+from dicom_node.headers.instance import read_instance
 from dicom_node.pixels import values
 from dicom_node.pixels.decode import stored_frames
-from dicom_node.planning.frame import Frame, frames_of
-from dicom_node.planning.instance import UnreadableError, read_instance
 from dicom_node.planning.order import JobError, SourceFrame
 from dicom_node.planning.splitting import grouped
 from segmentation.volume import Volume

@@ -3,8 +3,8 @@
 import numpy as np
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
-from dicom_node.planning.decoding import MALFORMED
-from dicom_node.planning.frame import Frame
+from dicom_node.headers.decoding import MALFORMED
+from dicom_node.headers.frame import Frame
 from dicom_node.planning.order import JobError
 
 

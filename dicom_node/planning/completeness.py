@@ -5,7 +5,7 @@ from itertools import pairwise
 from math import isclose
 from statistics import median
 
-from dicom_node.planning.frame import Frame
+from dicom_node.headers.frame import Frame
 from dicom_node.planning.stack import Stack
 
 GAP = 1.5  # times the usual step

@@ -2,8 +2,8 @@
 
 import re
 
-from dicom_node.planning.frame import Frame
-from dicom_node.planning.instance import SECTIONAL_MODALITIES
+from dicom_node.headers.frame import Frame
+from dicom_node.headers.instance import SECTIONAL_MODALITIES
 from dicom_node.planning.stack import Stack
 from segmentation.manifest import Manifest
 

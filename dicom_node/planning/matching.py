@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pydicom.datadict import dictionary_has_tag, dictionary_VR
 
+from dicom_node.headers.frame import Frame
 from dicom_node.planning.conditions import Condition
-from dicom_node.planning.frame import Frame
 from dicom_node.planning.routes import Route, tag_path
 from dicom_node.planning.stack import Stack
 

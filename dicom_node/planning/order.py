@@ -3,14 +3,12 @@
 import hashlib
 import json
 from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-SOFTWARE_NAME = "dicom-node"
-SOFTWARE_VERSION = version(SOFTWARE_NAME)
+from dicom_node.identity import SOFTWARE_VERSION
 
 Form = Literal["viewer", "strict"]
 Kind = Literal["seg", "report", "overlay"]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from dicom_node.headers.frame import Frame
+from dicom_node.headers.instance import Instance
 from dicom_node.planning.completeness import incompleteness
 from dicom_node.planning.contrast import shows_enhancement
-from dicom_node.planning.frame import Frame
-from dicom_node.planning.instance import Instance
 from dicom_node.planning.kinds import unsuitability, unusual_kind
 from dicom_node.planning.matching import mismatch
 from dicom_node.planning.order import Order, Outputs, SourceFrame

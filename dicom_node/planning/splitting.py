@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
 
-from dicom_node.planning.frame import Frame, frames_of
-from dicom_node.planning.instance import Instance
+from dicom_node.headers.frame import Frame, frames_of
+from dicom_node.headers.instance import Instance
+from dicom_node.headers.plane import Vector, dot
 from dicom_node.planning.kinds import is_mosaic
-from dicom_node.planning.plane import Vector, dot
 from dicom_node.planning.stack import Series, Stack
 
 Item = TypeVar("Item")

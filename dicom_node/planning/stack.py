@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dicom_node.planning import limits
-from dicom_node.planning.frame import Frame
-from dicom_node.planning.instance import Instance
+from dicom_node.headers import limits
+from dicom_node.headers.frame import Frame
+from dicom_node.headers.instance import Instance
+from dicom_node.headers.plane import dot
 from dicom_node.planning.order import digest_of
-from dicom_node.planning.plane import dot
 
 
 @dataclass(frozen=True, eq=False)

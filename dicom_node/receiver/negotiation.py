@@ -76,7 +76,7 @@ def accept(link: Link, request: A_ASSOCIATE) -> dict[int, uid.UID]:
     length = MaximumLengthNotification()
     length.maximum_length_received = LARGEST_PDU
     implementation = ImplementationClassUIDNotification()
-    implementation.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+    implementation.implementation_class_uid = uid.UID(IMPLEMENTATION_CLASS_UID)
     version = ImplementationVersionNameNotification()
     version.implementation_version_name = IMPLEMENTATION_VERSION
 

@@ -7,7 +7,8 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from dicom_node.planning.order import SOFTWARE_NAME, Form
+from dicom_node.identity import SOFTWARE_NAME
+from dicom_node.planning.order import Form
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.seg import concept, tracking_uid
 from dicom_node.results.stamp import naming, stamp, stand_in

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dicom_node.planning.frame import Frame
+from dicom_node.headers.frame import Frame
 from dicom_node.planning.order import Measurement, Order, digest_of
 from dicom_node.results import source
 from segmentation.manifest import Manifest, Segment

@@ -9,11 +9,16 @@ from pydicom import DataElement, Dataset, dcmwrite
 from pydicom.charset import convert_encodings
 from pydicom.filewriter import correct_ambiguous_vr_element
 from pydicom.sr.codedict import codes
-from pydicom.uid import SegmentationStorage
+from pydicom.uid import UID, SegmentationStorage
 from pydicom.valuerep import AMBIGUOUS_VR
 
-from dicom_node.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
-from dicom_node.planning.order import SOFTWARE_NAME, SOFTWARE_VERSION, Kind
+from dicom_node.identity import (
+    IMPLEMENTATION_CLASS_UID,
+    IMPLEMENTATION_VERSION,
+    SOFTWARE_NAME,
+    SOFTWARE_VERSION,
+)
+from dicom_node.planning.order import Kind
 from dicom_node.results import source
 from dicom_node.results.result import Result
 
@@ -74,7 +79,7 @@ def stamp(dataset: Dataset, result: Result) -> Dataset:
     day, time = result.order.created.strftime("%Y%m%d %H%M%S").split()
     dataset.InstanceCreationDate = dataset.SeriesDate = dataset.ContentDate = day
     dataset.InstanceCreationTime = dataset.SeriesTime = dataset.ContentTime = time
-    dataset.file_meta.ImplementationClassUID = IMPLEMENTATION_CLASS_UID
+    dataset.file_meta.ImplementationClassUID = UID(IMPLEMENTATION_CLASS_UID)
     dataset.file_meta.ImplementationVersionName = IMPLEMENTATION_VERSION
     dataset.ContentQualification = "RESEARCH"
     dataset.ContributingEquipmentSequence = [_model_as_equipment(result)]

@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dicom_node.errors import NodeError
+from dicom_node.identity import SOFTWARE_VERSION
 from dicom_node.node.health import problems
-from dicom_node.planning.order import SOFTWARE_VERSION
 from dicom_node.web.console import console_of
 from dicom_node.web.logins import Notice
 

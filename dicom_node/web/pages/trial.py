@@ -53,7 +53,8 @@ async def try_routes(request: Request, console: TheConsole) -> Response:
 
 def _decide(request: Request, console: Console, form: FormData) -> Response:
     # These are large, and often never needed.
-    from dicom_node.planning.instance import UnreadableError, read_instance
+    from dicom_node.headers.files import UnreadableError
+    from dicom_node.headers.instance import read_instance
     from dicom_node.planning.plan import plan
 
     config, instances, unread = console.config(), [], []

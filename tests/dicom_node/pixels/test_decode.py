@@ -10,8 +10,8 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
 
+from dicom_node.headers.instance import read_instance
 from dicom_node.pixels.decode import stored_frames
-from dicom_node.planning.instance import read_instance
 from dicom_node.planning.order import JobError
 from tests.imaging import scanner_files
 from tests.phantoms import as_jpeg, changed, enhanced, photograph, save, slices, spotted
@@ -28,7 +28,8 @@ DECODE_IN_LITTLE_MEMORY = """
 import resource, sys
 from pathlib import Path
 from dicom_node.pixels.decode import stored_frames
-from dicom_node.planning.instance import UnreadableError, read_instance
+from dicom_node.headers.files import UnreadableError
+from dicom_node.headers.instance import read_instance
 from dicom_node.planning.order import JobError
 
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

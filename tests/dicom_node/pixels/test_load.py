@@ -3,8 +3,8 @@ import pytest
 import SimpleITK as sitk
 from pydicom import dcmread
 
+from dicom_node.headers.frame import frames_of
 from dicom_node.pixels.load import load_photograph, load_volume, read_frames
-from dicom_node.planning.frame import frames_of
 from dicom_node.planning.order import JobError
 from dicom_node.planning.splitting import stacks_of
 from tests.imaging import scanner_files

@@ -4,8 +4,8 @@ import sys
 import pytest
 from pydantic import ValidationError
 
+from dicom_node.headers.instance import read_instance
 from dicom_node.planning.conditions import Condition
-from dicom_node.planning.instance import read_instance
 from dicom_node.planning.plan import plan
 from dicom_node.planning.routes import Route
 from tests.phantoms import enhanced, item, photograph, save, slices

@@ -1,3 +1,4 @@
+import threading
 from pathlib import Path
 
 import pytest
@@ -26,12 +27,13 @@ class Scp:
             "limits": {"free_disk_mb": 1},
         }
         self.configure()
+        self.completions = threading.Semaphore(0)
         self.receiver = Receiver(
             lambda: self.config,
             intake=self.intake,
             ledger=self.ledger,
             sessions=self.sessions,
-            on_complete=lambda: None,
+            on_complete=self.completions.release,
         )
 
     def configure(self, **tables):

@@ -124,3 +124,10 @@ def test_slices_that_broke_off_or_were_refused_are_missed_until_they_come(scp):
     scp.configure(limits={"free_disk_mb": 1})
     send([refused, broken], scp.port)
     assert scp.ledger.arrivals.missed(batch) == 0
+
+
+@pytest.mark.parametrize(("images", "calls"), [(slices, 1), (lambda: [photograph()] * 2, 2)])
+def test_the_planner_is_woken_once_for_a_series_and_for_each_whole_object(scp, images, calls):
+    assert set(send(images(), scp.port)) == {0}
+    assert all(scp.completions.acquire(timeout=20) for _ in range(calls))
+    assert not scp.completions.acquire(timeout=0.2)

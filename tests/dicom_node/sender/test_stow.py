@@ -12,7 +12,7 @@ from dicom_node.sender.destination import connect
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
 from tests.certificates import issue
 from tests.peers import LOOPBACK
-from tests.phantoms import item, photograph
+from tests.phantoms import item, photograph, save
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -38,12 +38,15 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def store(server, monkeypatch):
+def store(server, monkeypatch, tmp_path):
+    image = photograph()
+    (file,) = save([image], tmp_path / "result")
+
     def store(status, body="", **headers):
         server.answer = status, {key.replace("_", "-"): v for key, v in headers.items()}, body
         peer = {"url": f"https://{LOOPBACK}:{server.server_port}", "token": "t"}
         with connect(Config(node={}, peers={"web": peer}), "web", []) as send:
-            return send(photograph())
+            return send(file, image.SOPClassUID)
 
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", server.ca)
     return store

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_16, EXPLICIT_VR_LENGTH_32
 
-from dicom_node.planning.limits import MAX_PARSING_STEPS
+from dicom_node.headers.limits import MAX_PARSING_STEPS
 
 ITEM, ITEM_END, SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
 PIXEL_DATA = 0x7FE00010
@@ -82,7 +82,7 @@ class Scanner:
 
     def items(self, sequence: Value, end: int, implicit: bool) -> tuple[list[Index], int]:
         """A sequence's items, and the offset that follows it."""
-        found, at = [], sequence.start
+        found, at = list[Index](), sequence.start
         while sequence.length == UNDEFINED_LENGTH or at < sequence.start + sequence.length:
             group, number, length = self._long(self.data, at)
             if group << 16 | number == SEQUENCE_END:

@@ -16,10 +16,10 @@ from pydicom.uid import (
     ImplicitVRLittleEndian,
 )
 
-from dicom_node.planning.decoding import MALFORMED
-from dicom_node.planning.header import Header
-from dicom_node.planning.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
-from dicom_node.planning.scanner import Bytes, Scanner, TooIntricateError
+from dicom_node.headers.decoding import MALFORMED
+from dicom_node.headers.header import Header
+from dicom_node.headers.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
+from dicom_node.headers.scanner import Bytes, Scanner, TooIntricateError
 
 PIXEL_TAGS = frozenset({0x7FE00008, 0x7FE00009, 0x7FE00010})
 PREAMBLE_BYTES = 128

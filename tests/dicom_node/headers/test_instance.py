@@ -3,7 +3,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 
-from dicom_node.planning.instance import UnreadableError, read_instance
+from dicom_node.headers.files import UnreadableError
+from dicom_node.headers.instance import read_instance
 from dicom_node.planning.order import Order
 from tests.phantoms import Geometry, enhanced, photograph, save, slices
 

@@ -8,9 +8,9 @@ from pydicom import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
 
-from dicom_node.planning.decoding import MALFORMED, decoded, encodings, implied_vr
-from dicom_node.planning.limits import MAX_TEXT_BYTES
-from dicom_node.planning.scanner import Bytes, Index, Scanner, Until, Value
+from dicom_node.headers.decoding import MALFORMED, decoded, encodings, implied_vr
+from dicom_node.headers.limits import MAX_TEXT_BYTES
+from dicom_node.headers.scanner import Bytes, Index, Scanner, Until, Value
 
 Attribute = str | int
 

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from pydicom import uid
 
-from dicom_node.planning import limits
-from dicom_node.planning.files import NotDicomError, UnreadableError, read_header, transfer_syntax
-from dicom_node.planning.header import Header
-from dicom_node.planning.order import SOFTWARE_NAME
-
-__all__ = ["Instance", "UnreadableError", "read_instance"]
+from dicom_node.headers import limits
+from dicom_node.headers.files import NotDicomError, UnreadableError, read_header, transfer_syntax
+from dicom_node.headers.header import Header
+from dicom_node.identity import SOFTWARE_NAME
 
 IDENTITY = (
     "PatientID",
