@@ -1,18 +1,17 @@
 """Durable ingest beside Orthanc, which also flushes each file before it answers."""
 
-import shutil
+import os
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from pydicom import dcmread, uid
-
 from benchmarks.speed.dcmtk import store
 from benchmarks.speed.race import Row, race, timed
-from tests.imaging import scanner_files
+from benchmarks.speed.series import mr_series, noise
+from dicom_node.scheduler.head_start import FIRST_PAUSE
 from tests.nodes import Node, memory
-from tests.peers import Orthanc
+from tests.peers import Orthanc, Server
 
 
 def ingest(folder: Path) -> Iterator[Row]:
@@ -20,27 +19,31 @@ def ingest(folder: Path) -> Iterator[Row]:
         Node(folder / "node", routes=[], node={"quiet_seconds": 3600}) as node,
         Orthanc(folder / "orthanc", SyncStorageArea=True, DicomThreadsCount=8) as orthanc,
     ):
-        for count, side, turns in ((155, 240, 3), (2000, 512, 1)):
+        for count, side, turns, warm in ((155, 240, 3, False), (2000, 512, 1, True)):
             for senders in (1, 8):
-                turn = partial(_turn, folder / "series", count, side, senders)
-                seconds = race(partial(turn, node.port), partial(turn, orthanc.port), turns=turns)
+                ours, theirs = (
+                    partial(_turn, folder / "series", count, side, senders, server)
+                    for server in (node, orthanc)
+                )
+                seconds = race(ours, theirs, turns=turns, warm=warm)
                 peak = f"node {memory(node.process.pid, 'VmHWM') >> 20} MB"
                 work = f"Ingest {count} slices of {side}×{side} from {senders} sender(s)"
                 yield Row(work, "Orthanc", *seconds, peak)
 
 
-def _turn(folder: Path, count: int, side: int, senders: int, port: int) -> float:
-    """A new series each time, with a real scanner's header."""
-    image = dcmread(scanner_files("mr-philips-t1-3d")[0])
-    pixels = np.random.default_rng(0).integers(0, 1000, (side, side), np.uint16)
-    image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    image.set_pixel_data(pixels, "MONOCHROME2", 16)
-    image.SeriesInstanceUID = uid.generate_uid()
-    folder.mkdir()
-    files = [folder / str(number) for number in range(count)]
-    for file in files:
-        image.SOPInstanceUID = uid.generate_uid()
-        image.save_as(file, enforce_file_format=True)
-    seconds = timed(lambda: store(files, port, senders=senders))
-    shutil.rmtree(folder)
+def _turn(folder: Path, count: int, side: int, senders: int, server: Server) -> float:
+    files = mr_series(noise(count, side), folder)
+    seconds = timed(lambda: store(files, server.port, senders=senders))
+    _settle(server)
     return seconds
+
+
+def _settle(server: Server) -> None:
+    """The node plans a series soon after it has come, which must not slow the next turn."""
+    while timed(partial(time.sleep, 2 * FIRST_PAUSE), partial(_cpu_seconds, server)) > 0.05:
+        pass
+
+
+def _cpu_seconds(server: Server) -> float:
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(") ")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
 
 import torch
 
 from benchmarks.speed.dcmtk import sink, store
 from benchmarks.speed.race import Contender, Row, race, timed
+from benchmarks.speed.stages import breakdown
 from dicom_node.demo.photograph import photograph_dataset
 from dicom_node.ledger.states import State
+from dicom_node.worker.settings import THREAD_LIMITS
 from segmentation.manifest import Architecture
 from segmentation.network import AdaptiveUNet
 from tests.needs import shared_data
-from tests.nodes import Node, children, memory, route
+from tests.nodes import Node, route
 from tests.phantoms import save
 
 BATCH = 20
@@ -28,7 +29,8 @@ def photographs(folder: Path) -> Iterator[Row]:
     with sink(folder) as pacs, Node(folder, pacs_port=pacs.port, routes=ROUTES) as node:
         for name, work in (("chase", "A CHASE photograph"), ("hrf", "An 8-megapixel photograph")):
             seconds = race(partial(_batch, node, name), _paper_network())
-            yield Row(f"{work}, C-STORE to PACS", "Paper's network", *seconds, _breakdown(node))
+            note = breakdown(node, node.jobs()[-BATCH:])
+            yield Row(f"{work}, C-STORE to PACS", "Paper's network", *seconds, note)
 
 
 def two_workers(folder: Path) -> Iterator[Row]:
@@ -36,7 +38,7 @@ def two_workers(folder: Path) -> Iterator[Row]:
         settings = {
             "pacs_port": pacs.port,
             "routes": ROUTES,
-            "environment": {"OMP_NUM_THREADS": "1"},
+            "environment": dict.fromkeys(THREAD_LIMITS, "1"),
         }
         with (
             Node(folder / "two", queue={"workers": 2}, **settings) as two,
@@ -71,9 +73,3 @@ def _paper_network() -> Contender:
         network(image, network.code(image), image[None])
 
     return partial(timed, forward)
-
-
-def _breakdown(node: Node) -> str:
-    timings = [node.ledger.jobs.outcome(job.id).timings for job in node.jobs()[-BATCH:]]
-    stages = ", ".join(f"{stage} {median(t[stage] for t in timings):.2f} s" for stage in timings[0])
-    return f"{stages}; worker {memory(children(node)[0], 'VmHWM') >> 20} MB"
