@@ -51,24 +51,28 @@ class Scanner:
         self.data, self.little_endian = data, little_endian
         order = "<" if little_endian else ">"
         self._short = Struct(f"{order}HH2sH").unpack_from
+        self._bare = Struct(f"{order}HH0sI").unpack_from  # its VR reads as empty
         self._long = Struct(f"{order}HHI").unpack_from
         self._steps = MAX_PARSING_STEPS
 
     def data_set(self, at: int, end: int, *, until: Until, implicit: bool = False) -> Index:
         """Its first element tells whether it has VRs, whatever its transfer syntax says."""
-        data, short, offsets = self.data, self._short, {}
+        data, offsets = self.data, {}
         code = data[at + 4 : at + 6]
         implicit = implicit or not (code.isalpha() and code.isupper())
-        short_vrs = () if implicit else SHORT_VRS
+        opening, plain_vrs = (self._bare, {b""}) if implicit else (self._short, SHORT_VRS)
         while at + 8 <= end:
-            group, number, code, length = short(data, at)
+            group, number, code, length = opening(data, at)
             if until(tag := group << 16 | number):
                 break
             self._steps -= 1
             if self._steps < 0:
                 raise TooIntricateError
             offsets[tag] = at
-            at = at + 8 + length if code in short_vrs else self._after(tag, at, end, implicit)
+            if code in plain_vrs and length != UNDEFINED_LENGTH:
+                at += 8 + length
+            else:
+                at = self._after(tag, at, end, implicit)
         return Index(offsets, implicit, at)
 
     def value(self, at: int, implicit: bool) -> Value:

@@ -10,7 +10,7 @@ from dicom_node.sender.destination import connect, echo
 from dicom_node.sender.errors import PeerError
 from tests.nodes import Node, route
 from tests.peers import LOOPBACK, Orthanc
-from tests.phantoms import photograph, slices
+from tests.phantoms import photograph, save, slices
 
 GATE = """
 function IncomingHttpRequestFilter(method, uri, ip, username, headers)
@@ -72,10 +72,12 @@ def test_the_token_is_not_replaced_by_netrc_or_shown_to_a_proxy(tmp_path, monkey
         assert echo(site(orthanc), "web") is None
 
 
-def test_an_object_that_the_server_does_not_keep_is_no_success(orthanc):
+def test_an_object_that_the_server_does_not_keep_is_no_success(orthanc, tmp_path):
+    sound, broken = save([photograph(), photograph(SeriesInstanceUID=None)], tmp_path / "results")
+    sop_class = photograph().SOPClassUID
     with connect(site(orthanc), "web", []) as store:
-        assert store(photograph()) == ""
+        assert store(sound, sop_class) == ""
         with pytest.raises(PeerError):
-            store(photograph(SeriesInstanceUID=None))
+            store(broken, sop_class)
     with connect(site(orthanc, root=""), "web", []) as store, pytest.raises(PeerError):
-        store(photograph())
+        store(sound, sop_class)
