@@ -14,8 +14,16 @@ LINEAR = {2: "bilinear", 3: "trilinear"}
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, padding: int) -> Tensor:
+    if _is_underrated(x):
+        return torch.mkldnn_convolution(x, weight, bias, [padding] * 3, [1] * 3, [1] * 3, 1)
     operation = functional.conv2d if x.ndim == 4 else functional.conv3d
     return operation(x, weight, bias, padding=padding)
+
+
+def _is_underrated(x: Tensor) -> bool:
+    """Torch sizes a lone volume without its last axis, and so picks its kernel for tiny ones."""
+    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled()
+    return plain and x.ndim == 5 and len(x) == 1 and torch.backends.mkldnn.is_available()
 
 
 def resize(x: Tensor, size: Sequence[int]) -> Tensor:

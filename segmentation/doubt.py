@@ -24,7 +24,7 @@ class Signs:
         features: (n,), the mean of each of the network's deepest features over the inside.
         certainty: The Dice that the mask would get if its probabilities were true, from 0 to 1;
             0 for an empty mask.
-        light: A photograph's mean level in its brightest channel, from 0 to 1; 1 for a volume.
+        light: The view's.
     """
 
     features: Tensor

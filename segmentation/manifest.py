@@ -3,7 +3,15 @@
 from math import prod
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 FORMAT = 1
 PRIOR_POOL = 4
@@ -119,16 +127,41 @@ class VolumeSettings(Record):
 
     Attributes:
         spacing: Millimetres between voxels along the patient's (z, y, x).
-        intensity: ``standard`` gives the foreground mean 0 and deviation 1, ``range`` maps the
-            extremes to 0 and 1, and a pair is a fixed window, for calibrated units such as CT's.
+        intensity: ``standard`` gives the foreground mean 0 and deviation 1; ``robust`` does so
+            by its quartiles, which a large lesion hardly moves, and compresses the extremes;
+            ``range`` maps the extremes to 0 and 1; and a pair is a fixed window, for calibrated
+            units such as CT's.
+        symmetric: Whether the network also sees the volume mirrored across its midline.
     """
 
     kind: Literal["volume"] = "volume"
     spacing: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
-    intensity: Literal["standard", "range"] | tuple[float, float] = "standard"
+    intensity: Literal["standard", "robust", "range"] | tuple[float, float] = "standard"
+    symmetric: bool = False
 
 
 Preprocessing = Annotated[PhotographSettings | VolumeSettings, Field(discriminator="kind")]
+
+
+class Pieces(Record):
+    """Which connected pieces of a volume's result are kept.
+
+    Attributes:
+        least_chance: The least mean probability of a piece's voxels.
+        solid: Whether to keep only the largest, with its holes filled, as suits an organ.
+    """
+
+    least_ml: NonNegativeFloat = 0
+    least_chance: Annotated[float, Field(ge=0, le=1)] = 0
+    solid: bool = False
+
+
+class WholeOrgan(Record):
+    """The limits of what an extractor finds in a familiar input; see ``segmentation.organ``."""
+
+    least_ml: float
+    greatest_ml: float
+    greatest_end: float
 
 
 class Familiar(Record):
@@ -145,7 +178,12 @@ class Manifest(Record):
 
     Attributes:
         exclusive: Whether a pixel belongs to one segment at most.
-        familiar: Without it, no input is doubted.
+        pieces: Without it, all are kept.
+        extractor: A model that runs first, and whose one segment is all that this model sees.
+        whole: Without it, nothing that the extractor finds is doubted.
+        experts: By channel, the limits of a network trained for it. One of these then segments,
+            and the model's own network only serves to choose it.
+        familiar: Without it, the network's pass raises no doubt.
         scores: Mean Dice, 0 to 100, by what it was measured on.
     """
 
@@ -161,6 +199,10 @@ class Manifest(Record):
     exclusive: bool = False
     preprocessing: Preprocessing
     architecture: Architecture
+    pieces: Pieces | None = None
+    extractor: "Manifest | None" = None
+    whole: WholeOrgan | None = None
+    experts: dict[str, Familiar | None] = {}
     familiar: Familiar | None = None
     training_data: tuple[str, ...] = ()
     scores: dict[str, float] = {}
@@ -172,4 +214,9 @@ class Manifest(Record):
         steps = len(self.architecture.widths) - 1
         if list(map(len, self.architecture.pooling(self.dimensions))) != [self.dimensions] * steps:
             raise ValueError(f"pools must be {steps} lists of {self.dimensions} numbers")
+        if self.dimensions == 2 and (self.pieces or self.extractor):
+            raise ValueError("pieces and extractor are for 3D models")
+        first = self.extractor
+        if first and (first.dimensions, first.channels, len(first.segments)) != (3, 1, 1):
+            raise ValueError("an extractor is a 3D model of one channel and one segment")
         return self

@@ -11,11 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
+from segmentation.choice import chooser, domain
 from segmentation.doubt import Resemblance, Signs, certainty, doubt, pooled
 from segmentation.manifest import Manifest, PhotographSettings
 from segmentation.network import TILE, AdaptiveUNet
+from segmentation.organ import Organ
 from segmentation.photograph import PhotographFrame
-from segmentation.scan import ScanFrame
+from segmentation.pieces import nested, tidied
+from segmentation.scan import ScanFrame, gridded
 from segmentation.view import View
 from segmentation.volume import Volume
 
@@ -44,6 +47,13 @@ class Model:
     def __init__(self, manifest: Manifest, network: AdaptiveUNet) -> None:
         self.manifest, self.network = manifest, network
         self.resemblance = Resemblance(manifest.architecture.widths[-1])
+        self.extractor = Model.untrained(manifest.extractor) if manifest.extractor else None
+        alone: dict[str, object] = {"extractor": None, "experts": {}}
+        self.experts = [
+            Model.untrained(manifest.model_copy(update=alone | {"familiar": familiar}))
+            for familiar in manifest.experts.values()
+        ]
+        self.chooser = chooser(network, len(self.experts)) if self.experts else None
 
     @classmethod
     def untrained(cls, manifest: Manifest) -> "Model":
@@ -52,6 +62,7 @@ class Model:
             dimensions=manifest.dimensions,
             channels=manifest.channels,
             segments=len(manifest.segments),
+            mirrored=manifest.preprocessing.kind == "volume" and manifest.preprocessing.symmetric,
         )
         return cls(manifest, network.to(best_device()).eval())
 
@@ -83,13 +94,32 @@ class Model:
         Raises:
             ValueError: The model can't take this input.
         """
-        frame = self.frame(image)
+        organ = self.organ(image)
+        frame = self.frame(organ.volume if organ else image)
+        if organ and isinstance(frame, ScanFrame) and isinstance(image, Volume):
+            frame = frame.standing_for(image)
         view = frame.view()
-        values, signs = self.examine(view, self.code(view))
-        familiar, distance = self.manifest.familiar, float(self.resemblance(signs.features))
-        reason = doubt(signs, distance, familiar) if familiar else None
+        code = self.code(view)
+        expert = self.expert(view, code)
+        values, signs = expert.examine(view, code)
+        whole, familiar = self.manifest.whole, expert.manifest.familiar
+        reason = organ.doubt(whole) if organ and whole else None
+        if familiar and not reason:
+            reason = doubt(signs, float(expert.resemblance(signs.features)), familiar)
         field = frame.field_mask() if isinstance(frame, PhotographFrame) else None
         return Prediction(frame.restore(values), field, reason)
+
+    def organ(self, image: Image) -> Organ | None:
+        """What the extractor finds, if the model has one."""
+        settings = self.manifest.preprocessing
+        if not (self.extractor and isinstance(image, Volume) and settings.kind == "volume"):
+            return None
+        grid, pixels = gridded(image, settings)
+        found = self.extractor.segment(grid.holding(pixels[:1]))
+        name = self.extractor.manifest.segments[0].label
+        return Organ.cut_out(
+            pixels, grid, found.masks[0], scan=image, name=name, unfamiliar=bool(found.doubt)
+        )
 
     def frame(self, image: Image) -> Frame:
         """The image at the model's scale, with the way back."""
@@ -108,9 +138,15 @@ class Model:
         prior = self.manifest.architecture.prior
         return self.network.code(view.thumbnail(prior.side if prior else 1)[None].to(self.device))
 
+    def expert(self, view: View, code: Tensor) -> "Model":
+        """The expert that suits the image; a model that has none is its own."""
+        if not self.chooser:
+            return self
+        return self.experts[int(self.chooser(domain(self.network, view, code)).argmax())]
+
     def values(self, view: View, code: Tensor) -> np.ndarray:
         """float32 (segments, *space), above 0 within each segment."""
-        return self.examine(view, code)[0]
+        return self.expert(view, code).examine(view, code)[0]
 
     @torch.inference_mode()
     def examine(self, view: View, code: Tensor) -> tuple[np.ndarray, Signs]:
@@ -122,11 +158,20 @@ class Model:
         logits, deepest = self.network.trace(*inputs)
         logits = logits[0][tuple(map(slice, (None, *space)))]
         values = (_contested(logits) if self.manifest.exclusive else logits).cpu().numpy()
-        sureness = certainty(logits.cpu().numpy(), view.inside)
+        sureness = certainty(nested(logits.cpu().numpy(), self.manifest.segments), view.inside)
+        values, settings = nested(values, self.manifest.segments), self.manifest.preprocessing
+        if self.manifest.pieces and settings.kind == "volume":
+            values = tidied(values, self.manifest.pieces, settings.spacing)
         return values, Signs(pooled(deepest, view.inside), sureness, view.light)
 
     def _stored(self) -> nn.Module:
-        return nn.ModuleDict({"network": self.network, "resemblance": self.resemblance})
+        parts: dict[str, nn.Module] = {"network": self.network, "resemblance": self.resemblance}
+        if self.extractor:
+            parts["extractor"] = self.extractor._stored()
+        if self.chooser:
+            parts["chooser"] = self.chooser
+            parts["experts"] = nn.ModuleList(expert._stored() for expert in self.experts)
+        return nn.ModuleDict(parts)
 
 
 def best_device() -> torch.device:

@@ -65,12 +65,19 @@ class AdaptiveUNet(nn.Module):
     """A UNet whose every normalisation is an AdaBN, with the frozen DPG that feeds them."""
 
     def __init__(
-        self, architecture: Architecture, *, dimensions: int, channels: int, segments: int
+        self,
+        architecture: Architecture,
+        *,
+        dimensions: int,
+        channels: int,
+        segments: int,
+        mirrored: bool = False,
     ) -> None:
         super().__init__()
         self.architecture, self.dimensions = architecture, dimensions
         widths, prior = architecture.widths, architecture.prior
         block_size = architecture.stem**dimensions
+        inputs = channels * block_size * (2 if mirrored else 1)
         joined = 2 if architecture.skips == "concatenate" else 1
         convolution = CONVOLUTION[dimensions]
 
@@ -78,9 +85,7 @@ class AdaptiveUNet(nn.Module):
         if prior:
             self.prior = DomainPriorGenerator(prior, dimensions=dimensions, channels=channels)
             self.prior.freeze()
-        self.encoder = nn.ModuleList(
-            self._block(*pair) for pair in pairwise([channels * block_size, *widths])
-        )
+        self.encoder = nn.ModuleList(self._block(*pair) for pair in pairwise([inputs, *widths]))
         self.pools = nn.ModuleList(map(MAX_POOL[dimensions], architecture.pooling(dimensions)))
         self.narrow = nn.ModuleList(
             convolution(below, width, 1, bias=False) for width, below in pairwise(widths)
@@ -121,6 +126,14 @@ class AdaptiveUNet(nn.Module):
             x = self._join(pointwise(x, self.narrow[level]), skips.pop())
             x = self.decoder[level](x, code)
         return from_blocks(pointwise(x, self.head), stem), deepest
+
+    def survey(self, survey: Tensor, code: Tensor) -> list[Moments]:
+        """What each layer of the first block measures."""
+        tiles, measured = to_blocks(survey.flatten(0, 1), self.architecture.stem), []
+        for layer in self.encoder[0].children():
+            tiles, moments = layer.survey(tiles, code)  # type: ignore[operator]
+            measured.append(moments)
+        return measured
 
     def _join(self, below: Tensor, skip: Tensor) -> Tensor:
         x = resize(below, skip.shape[2:])

@@ -4,7 +4,7 @@ from typing import Self
 
 from torch import Tensor, nn
 
-from segmentation.dimensions import BATCH_NORM, CONVOLUTION, MAX_POOL
+from segmentation.dimensions import BATCH_NORM, CONVOLUTION, MAX_POOL, convolve
 from segmentation.manifest import PRIOR_POOL, Prior
 
 CODE_LIMIT = 3.0
@@ -40,10 +40,21 @@ class DomainPriorGenerator(nn.Module):
         return super().train(mode and not self.frozen)
 
 
+class Convolution(nn.Module):
+    """Padded to keep the size, and without a bias."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(x, self.weight, padding=1)
+
+
 def plain_block(dimensions: int, inputs: int, outputs: int) -> nn.Sequential:
     """Convolution, batch normalisation and ReLU, twice."""
     layers: list[nn.Module] = []
     for width in (inputs, outputs):
-        convolution = CONVOLUTION[dimensions](width, outputs, 3, padding=1, bias=False)
+        convolution = Convolution(CONVOLUTION[dimensions](width, outputs, 3).weight)
         layers += [convolution, BATCH_NORM[dimensions](outputs), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers)

@@ -1,6 +1,6 @@
 """Bring a volume to the model's spacing and intensity, and its result back to the volume."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
@@ -9,6 +9,7 @@ import torch
 
 from segmentation.dimensions import shrink
 from segmentation.manifest import VolumeSettings
+from segmentation.symmetry import opposites
 from segmentation.view import View
 from segmentation.volume import Grid, Volume
 
@@ -25,6 +26,7 @@ class ScanFrame:
     Attributes:
         pixels: float32 (channels, z, y, x), the ``box`` of ``grid``.
         source: Where the volume's frames lie; its voxels are not kept.
+        opposite: (z, y, x), the flat index of each voxel's mirror image, if the model wants it.
     """
 
     pixels: np.ndarray
@@ -32,31 +34,36 @@ class ScanFrame:
     box: tuple[slice, ...]
     source: Volume
     settings: VolumeSettings
+    opposite: np.ndarray | None = None
+    light: float = 1
 
     @classmethod
     def around(cls, volume: Volume, settings: VolumeSettings, *, channels: int) -> "ScanFrame":
         """Frame a volume. One channel stands in for all of a model's several."""
         if len(volume.voxels) not in (1, channels):
             raise ValueError(f"the model takes {channels} channels, not {len(volume.voxels)}")
-        if not np.isfinite(volume.voxels).all():
-            raise ValueError("the volume has voxels that are not finite numbers")
-        grid = Grid.covering(volume, settings.spacing)
-        if prod(grid.shape) > LARGEST_GRID:
-            size = "×".join(map(str, grid.shape))
-            raise ValueError(f"the volume is too large: {size} voxels at the model's spacing")
-        pixels = grid.sample(volume)
+        grid, pixels = gridded(volume, settings)
         box = _occupied(pixels)
         pixels = pixels[:, *box].repeat(channels // len(pixels), axis=0)
-        return cls(pixels, grid, box, _hollow(volume), settings)
+        opposite = opposites(_outline(pixels[0]), grid.spacing) if settings.symmetric else None
+        return cls(pixels, grid, box, _hollow(volume), settings, opposite, _light(volume))
+
+    def standing_for(self, whole: Volume) -> "ScanFrame":
+        """The frame of a part cut from ``whole``, on whose frames the result then belongs."""
+        return replace(self, source=_hollow(whole), light=_light(whole))
 
     def view(self) -> View:
-        """Each channel scaled as the settings say."""
+        """Each channel scaled as the settings say, followed by any mirror images."""
         window = self.settings.intensity
         # Windowed first, so that a scanner's padding value cannot change what counts as body.
         seen = self.pixels.clip(*window) if isinstance(window, tuple) else self.pixels
-        inside = np.any([_foreground(channel) for channel in seen], axis=0)
+        inside = np.any([foreground(channel) for channel in seen], axis=0)
         pixels = np.stack([self._scaled(channel, inside) for channel in seen])
-        return View(pixels, inside, partial(shrink, torch.from_numpy(pixels)))
+        thumbnail = partial(shrink, torch.from_numpy(pixels))
+        if self.opposite is not None:
+            mirrored = pixels.reshape(len(pixels), -1).take(self.opposite, axis=1, mode="clip")
+            pixels = np.concatenate([pixels, mirrored])
+        return View(pixels, inside, thumbnail, self.light)
 
     def carry(self, masks: np.ndarray) -> np.ndarray:
         """Bool (segments, *source) to the share of each framed voxel covered, as 0 to 255."""
@@ -73,6 +80,10 @@ class ScanFrame:
         match self.settings.intensity:
             case "range":
                 return (channel - channel.min()) / (float(np.ptp(channel)) or 1)
+            case "robust":
+                middle, spread = robust_levels(channel[::2, ::2, ::2], inside[::2, ::2, ::2])
+                ratio = (channel - middle) / spread
+                return ratio / np.sqrt(1 + np.abs(ratio) / 2)
             case (low, high):
                 return (channel - (low + high) / 2) * (4 / (high - low))
         body = channel[inside] if inside.any() else channel
@@ -80,9 +91,38 @@ class ScanFrame:
         return ((channel - body.mean()) / spread).clip(-CLIP, CLIP)
 
 
-def _foreground(channel: np.ndarray) -> np.ndarray:
-    low, high = np.percentile(channel[::2, ::2, ::2], [1, 99.5])
+def gridded(volume: Volume, settings: VolumeSettings) -> tuple[Grid, np.ndarray]:
+    """The grid that covers the volume at the model's spacing, and the volume on it."""
+    if not np.isfinite(volume.voxels).all():
+        raise ValueError("the volume has voxels that are not finite numbers")
+    grid = Grid.covering(volume, settings.spacing)
+    if prod(grid.shape) > LARGEST_GRID:
+        size = "×".join(map(str, grid.shape))
+        raise ValueError(f"the volume is too large: {size} voxels at the model's spacing")
+    return grid, grid.sample(volume)
+
+
+def foreground(channel: np.ndarray) -> np.ndarray:
+    low, high = np.percentile(channel[::2, ::2, ::2], [1, 99.5]).tolist()
     return channel > low + 0.08 * (high - low)
+
+
+def robust_levels(channel: np.ndarray, inside: np.ndarray) -> tuple[float, float]:
+    """The inside's median, and the deviation of a Gaussian with its quartiles."""
+    body = channel[inside] if inside.any() else channel
+    low, middle, high = np.percentile(body, [25, 50, 75]).tolist()
+    return middle, max((high - low) / 1.35, 0.03 * (middle - float(channel.min()))) or 1
+
+
+def _outline(channel: np.ndarray) -> np.ndarray:
+    """The image from 0, without what is brighter than usual, as a lesion may be."""
+    coarse = channel[::2, ::2, ::2]
+    return channel.clip(max=robust_levels(coarse, foreground(coarse))[0]) - channel.min()
+
+
+def _light(volume: Volume) -> float:
+    """A volume's units are arbitrary, so darkness shows only in how few levels it has."""
+    return min(1, len(np.unique(volume.voxels[0, ::3, ::3, ::3])) / 256)
 
 
 def _occupied(pixels: np.ndarray) -> tuple[slice, ...]:

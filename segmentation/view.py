@@ -21,7 +21,8 @@ class View:
         inside: bool (*space), the field of view or the body.
         thumbnail: Gives the image as (channels, side, ...) for the domain prior generator; a
             photograph's has the colours that normalising removes.
-        light: A photograph's mean level in its brightest channel, from 0 to 1.
+        light: From 0 to 1: a photograph's mean level in its brightest channel, or how many of
+            256 grey levels a volume has.
     """
 
     pixels: np.ndarray

@@ -3,6 +3,7 @@
 Positions are in millimetres along the patient's left, posterior and superior axes (LPS).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -113,6 +114,11 @@ class Grid:
                 image, self.shape, self._first_point, self._steps, outside=float(voxels.min())
             )
         return sampled
+
+    def holding(self, pixels: np.ndarray, start: Sequence[int] = (0, 0, 0)) -> Volume:
+        """The volume of (channels, z, y, x) ``pixels`` that lie on this grid from ``start``."""
+        corner = self._first_point + np.array(start) @ self._steps
+        return Volume.from_affine(pixels, np.column_stack([*self._steps, corner]))
 
     def restore(self, values: np.ndarray, volume: Volume) -> np.ndarray:
         """bool (segments, frames, rows, columns): where `values`, interpolated linearly, are > 0.

@@ -16,20 +16,22 @@ from segmentation.network import TILE
 from segmentation.view import View
 from training.patches import cut, random_placement
 from training.recipe import Recipe
-from training.samples import Sample, varied
+from training.samples import Sample, as_another_patient, varied
 
 POOL = 16
 COVER = 0.8  # a guise is replaced once patches worth this share of its pixels have been cut
-TILES = 384
+FEWEST_USES = {2: 1, 3: 8}
+TILES = {2: 384, 3: 128}
 
 
 class Batch(NamedTuple):
-    """The network's three arguments, and the targets."""
+    """The network's three arguments, the targets, and which of them count: (images, segments)."""
 
     pixels: Tensor
     codes: Tensor
     surveys: Tensor
     targets: Tensor
+    shown: Tensor
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ class Batches:
         self.samples, self.model, self.recipe = samples, model, recipe
         schedule, settings = recipe.training, recipe.preprocessing
         pixels = np.mean([sample.targets[0].size for sample in samples])
-        self.turnover = schedule.batch * min(1, prod(schedule.patch) / (COVER * pixels))
+        share = prod(schedule.patch) / (COVER * pixels)
+        self.turnover = schedule.batch * min(share, 1 / FEWEST_USES[recipe.dimensions])
         self.spacing = np.array(settings.spacing if settings.kind == "volume" else (1, 1))
+        self.tiles = TILES[recipe.dimensions]
         self._guise = lru_cache(POOL + 2 * schedule.batch)(self._make_guise)
 
     def __getitem__(self, step: int) -> Batch:
@@ -68,10 +72,11 @@ class Batches:
     def _make_guise(self, number: int) -> Guise:
         epoch, place = divmod(number, len(self.samples))
         order = np.random.default_rng([self.recipe.seed, 1, epoch]).permutation(len(self.samples))
-        sample = self.samples[order[place]]
         rng = np.random.default_rng([self.recipe.seed, 2, number])
-        view = varied(sample.frame, self.recipe.augmentation, rng, sample.targets)
-        survey = view.survey(TILE * self.recipe.architecture.stem, points=4 * TILES)
+        augmentation = self.recipe.augmentation
+        sample = as_another_patient(self.samples[order[place]], self.samples, augmentation, rng)
+        view = varied(sample.frame, augmentation, rng, sample.targets)
+        survey = view.survey(TILE * self.recipe.architecture.stem, points=4 * self.tiles)
         return Guise(sample, view, self.model.code(view)[0], survey)
 
     def _patch(self, guise: Guise, rng: Generator) -> Batch:
@@ -82,10 +87,10 @@ class Batches:
             placement=random_placement(self.recipe.augmentation, self.spacing, rng),
             size=self.recipe.training.patch,
         )
-        tiles = rng.choice(len(guise.survey), TILES, replace=len(guise.survey) < TILES)
+        tiles = rng.choice(len(guise.survey), self.tiles, replace=len(guise.survey) < self.tiles)
         noise = rng.normal(0, self.recipe.augmentation.code_noise, len(guise.code))
         code = guise.code + torch.from_numpy(noise).to(guise.code)
-        return Batch(pixels, code, guise.survey[tiles], targets)
+        return Batch(pixels, code, guise.survey[tiles], targets, torch.tensor(guise.sample.shown))
 
     def _centre(self, guise: Guise, rng: Generator) -> np.ndarray:
         """On a segment, each as often; or else anywhere, though mostly inside."""

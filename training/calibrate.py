@@ -1,23 +1,26 @@
 """Learn what a model's familiar inputs look like, so that it can doubt the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from segmentation.doubt import Resemblance, Signs
-from segmentation.manifest import Familiar
+from segmentation.manifest import Familiar, WholeOrgan
 from segmentation.model import Model
+from segmentation.scan import ScanFrame
 from training.progress import tracked
 from training.recipe import Recipe
-from training.samples import Sample, varied
+from training.samples import Sample, as_another_patient, varied
 
 FEWEST_CASES = 8
 MOST_CASES = 60
 FOLDS = 5
 SHRINKAGE = 0.05
 ROOM = 1.5  # for good images from other scanners, which lie further out than the training cases
+SIZES = 1.6  # an organ may be this many times larger, or smaller, than the median
+FLATNESS = 2.0  # and its flattest end this many times the median
 
 
 def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Familiar | None:
@@ -29,10 +32,12 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
     if len(samples) < FEWEST_CASES:
         return None
     rng = np.random.default_rng([recipe.seed, 4])
+    augmentation = recipe.augmentation.model_copy(update={"brainless": 0})
     plain: list[Signs] = []
     pairs = []
-    for sample in tracked(samples[:: -(-len(samples) // MOST_CASES)], "Calibrating"):
-        views = sample.frame.view(), varied(sample.frame, recipe.augmentation, rng, sample.targets)
+    for sample in _some(samples):
+        other = as_another_patient(sample, samples, augmentation, rng)
+        views = sample.frame.view(), varied(other.frame, augmentation, rng, other.targets)
         signs = [model.examine(view, model.code(view))[1] for view in views]
         plain.append(signs[0])
         pairs.append(torch.stack([each.features for each in signs]))
@@ -42,10 +47,29 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
     certainties = [signs.certainty for signs in plain]
     return Familiar(
         least_light=0.15 * min(signs.light for signs in plain),
-        least_certainty=0.8 * min(certainties),
+        least_certainty=0 if augmentation.healed else 0.8 * min(certainties),
         usual_certainty=float(np.quantile(certainties, 0.1)),
         greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
     )
+
+
+def whole_organ(model: Model, samples: Sequence[Sample]) -> WholeOrgan | None:
+    """The limits of what the model's extractor finds; None if the cases are too few."""
+    if len(samples) < FEWEST_CASES:
+        return None
+    frames = (s.frame for s in _some(samples) if isinstance(s.frame, ScanFrame))
+    organs = (model.organ(frame.grid.holding(frame.pixels)) for frame in frames)
+    sizes, ends = np.transpose([(organ.ml, organ.end) for organ in organs if organ])
+    usual = float(np.median(sizes))
+    return WholeOrgan(
+        least_ml=min(usual / SIZES, 0.9 * sizes.min()),
+        greatest_ml=max(usual * SIZES, 1.1 * sizes.max()),
+        greatest_end=max(FLATNESS * np.median(ends), 1.1 * ends.max()),
+    )
+
+
+def _some(samples: Sequence[Sample]) -> Iterable[Sample]:
+    return tracked(samples[:: -(-len(samples) // MOST_CASES)], "Calibrating")
 
 
 def _fit(features: Tensor) -> Resemblance:

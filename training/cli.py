@@ -77,6 +77,18 @@ def train(
     prior: PriorFile = None,
     channels: Channels = None,
     each_channel: EachChannel = False,
+    outline: Annotated[
+        bool, typer.Option("--outline", help="Learn the outline of stripped volumes, not labels.")
+    ] = False,
+    start_from: Annotated[
+        str | None, typer.Option(help="A model whose weights to go on from, with the same recipe.")
+    ] = None,
+    experts: Annotated[
+        bool, typer.Option("--experts", help="Go on with a copy for each channel, and choose.")
+    ] = False,
+    extractor: Annotated[
+        str | None, typer.Option(help="A model trained with --outline, to run before this one.")
+    ] = None,
     steps: Steps = None,
     minutes: Annotated[float | None, typer.Option(help="A time budget for the steps.")] = None,
     validation: Annotated[float | None, typer.Option(help="Share of patients held out.")] = None,
@@ -95,12 +107,23 @@ def train(
     steps = steps or (UNLIMITED_STEPS if minutes else None)
     schedule = {"steps": steps, "minutes": minutes, "validation": validation}
     settings = _settings(recipe, channels, seed, training=schedule)
-    dataset, settings = selected(list(map(open_dataset, data)), settings, each_channel)
+    datasets = [each.outlined() if outline else each for each in map(open_dataset, data)]
+    dataset, settings = selected(datasets, settings, each_channel)
     whole = plan(dataset, settings)
     if dry_run:
         print(whole.to_toml())
         return
-    manifest = train_bundle(dataset, whole, out, prior=prior, resume=resume)
+    start, first = (find_bundle(name) if name else None for name in (start_from, extractor))
+    manifest = train_bundle(
+        dataset,
+        whole,
+        out,
+        prior=prior,
+        start=start,
+        extractor=first,
+        experts=experts,
+        resume=resume,
+    )
     for name, score in manifest.scores.items():
         print(f"Dice {score:.1f}  {name}")
     print(f"Wrote the bundle {out}")

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,10 @@ SHEET_CASES = 24
 
 @dataclass(frozen=True)
 class Result:
-    """One case's figures by segment label, and a small picture. A 2D image has no HD95."""
+    """One case's figures by segment label, and a small picture.
+
+    A 2D image has no HD95, and a segment that the image can't show has no figures.
+    """
 
     case: str
     dice: dict[str, float]
@@ -60,28 +64,29 @@ def familiarity(results: Sequence[Result], trained_on: Sequence[str]) -> str | N
 
 
 def mean_dice(results: Sequence[Result]) -> dict[str, float]:
-    return {label: float(np.mean([r.dice[label] for r in results])) for label in results[0].dice}
+    return _means([result.dice for result in results])
 
 
 def mean_hd95(results: Sequence[Result]) -> dict[str, float]:
-    """Over the cases in which it is defined."""
-    columns = {label: np.array([r.hd95[label] for r in results]) for label in results[0].hd95}
-    defined = {label: column[np.isfinite(column)] for label, column in columns.items()}
-    return {label: float(c.mean()) if len(c) else float("nan") for label, c in defined.items()}
+    return _means([result.hd95 for result in results])
 
 
 def table(results: Sequence[Result]) -> list[list[str]]:
     """A heading, a row per case, and the means."""
 
-    def row(name: str, *figures: dict[str, float]) -> list[str]:
-        return [name, *(f"{value:.1f}" for group in figures for value in group.values())]
+    means = mean_dice(results), mean_hd95(results)
 
-    first = results[0]
-    heading = [f"Dice {name}" for name in first.dice] + [f"HD95 mm {name}" for name in first.hd95]
+    def row(name: str, *figures: dict[str, float]) -> list[str]:
+        cells = (
+            group.get(label) for group, every in zip(figures, means, strict=True) for label in every
+        )
+        return [name, *("" if cell is None else f"{cell:.1f}" for cell in cells)]
+
+    heading = [f"Dice {name}" for name in means[0]] + [f"HD95 mm {name}" for name in means[1]]
     return [
         ["Case", *heading, "Held"],
         *([*row(r.case, r.dice, r.hd95), "yes" if r.doubt else ""] for r in results),
-        [*row("Mean", mean_dice(results), mean_hd95(results)), ""],
+        [*row("Mean", *means), ""],
     ]
 
 
@@ -94,6 +99,14 @@ def write_report(results: Sequence[Result], folder: Path) -> None:
     plot_sheet({f"{r.case[-32:]}  {r.mean:.1f}": r.picture for r in worst}, folder / "overlays.png")
 
 
+def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    """By label, over the rows in which it is defined."""
+    labels = dict.fromkeys(label for row in rows for label in row)
+    columns = {label: np.array([row.get(label, np.nan) for row in rows]) for label in labels}
+    defined = {label: column[np.isfinite(column)] for label, column in columns.items()}
+    return {label: float(c.mean()) if len(c) else float("nan") for label, c in defined.items()}
+
+
 def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
     labelled = case.read()
     image, truths = labelled.image, labelled.masks(segments)
@@ -101,10 +114,14 @@ def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
         prediction = model.segment(image)
     except ValueError as error:
         raise TrainingError(f"case {case.name}: {error}") from error
-    pairs = {s.label: pair for s, *pair in zip(segments, prediction.masks, truths, strict=True)}
+    shown = list(map(case.shows, segments))
+    masks, truths = prediction.masks[shown], truths[shown]
+    pairs = {
+        s.label: pair for s, *pair in zip(compress(segments, shown), masks, truths, strict=True)
+    }
     distances = {}
     if isinstance(image, Volume):
         distances = {label: hd95(found, truth, image) for label, (found, truth) in pairs.items()}
     scores = {label: dice(found, truth) for label, (found, truth) in pairs.items()}
-    picture = overlay(image, prediction.masks, truths)
+    picture = overlay(image, masks, truths)
     return Result(case.name, scores, distances, prediction.doubt, picture)

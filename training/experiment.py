@@ -31,7 +31,7 @@ def run_experiment(
     """
     wholes = [_domain(folder, settings, out, prior) for folder in folders]
     every_channel = wholes[0] if len(wholes) == 1 else None
-    parts = _by_channel(every_channel, prior) if every_channel else wholes
+    parts = _by_channel(every_channel, settings, prior) if every_channel else wholes
     domains = {domain.folder.name: domain for domain in parts}
     if len(domains) < max(2, len(parts)):
         raise TrainingError("give two or more data sets of different names, or one with channels")
@@ -79,12 +79,12 @@ def _own(settings: Settings, name: str) -> Settings:
     return merged(shared, settings.get("domains", {}).get(name, {}))
 
 
-def _by_channel(whole: Domain, prior: Path | None) -> list[Domain]:
+def _by_channel(whole: Domain, settings: Settings, prior: Path | None) -> list[Domain]:
     return [
         Domain(
             whole.training.with_channels([channel]),
             whole.testing.with_channels([channel]),
-            whole.settings | {"channels": [channel]},
+            _own(settings, channel) | {"channels": [channel]},
             whole.folder / channel.replace("/", "-"),
             prior,
         )

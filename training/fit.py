@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,7 @@ class Trainer:
         network.train(self.done < 1 - schedule.settle).zero_grad()
         with torch.autocast(self.model.device.type, enabled=self.mixed):
             logits = network(batch.pixels, batch.codes, batch.surveys)
-        loss = segmentation_loss(logits, batch.targets, bce_weight=schedule.bce_weight)
+        loss = segmentation_loss(logits, batch.targets, batch.shown, bce_weight=schedule.bce_weight)
         if not loss.isfinite():
             raise TrainingError("the loss is no longer a number: lower training.learning_rate")
         self.scaler.scale(loss).backward()
@@ -121,4 +122,4 @@ def framed_dice(model: Model, sample: Sample) -> float:
     """Mean Dice over the segments at the model's own scale, which is quick to take."""
     view = sample.frame.view()
     masks = model.values(view, model.code(view)) > 0
-    return float(np.mean(list(map(dice, masks, sample.targets > 127))))
+    return float(np.mean(list(compress(map(dice, masks, sample.targets > 127), sample.shown))))

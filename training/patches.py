@@ -48,6 +48,8 @@ def cut(
     space, half = np.array(pixels.shape[1:]), (np.array(size) - 1) / 2
     margin = np.minimum(half * np.linalg.norm(placement, axis=1), (space - 1) / 2)
     centre = np.round(centre.clip(margin, space - 1 - margin) - half) + half
+    if (space >= size).all() and np.array_equal(np.abs(placement), np.eye(len(size))):
+        return _sliced(pixels, targets, (centre - half).astype(int), placement, size)
     reach = np.abs(placement) @ half + 2
     start = (centre - reach).clip(0).astype(int)
     stop = np.minimum(centre + reach + 1, space).astype(int)
@@ -62,7 +64,29 @@ def cut(
     padding = "zeros" if flat else "border"
 
     def sample(array: np.ndarray, mode: str) -> Tensor:
-        part = torch.from_numpy(np.ascontiguousarray(array[box], np.float32))[None]
+        part = torch.from_numpy(np.ascontiguousarray(array, np.float32))[None]
         return functional.grid_sample(part, grid, mode, padding, align_corners=False)[0]
 
-    return sample(pixels, "bicubic" if flat else "bilinear"), sample(targets, "bilinear") / 255
+    labels = torch.zeros(len(targets), *size)
+    if present := [place for place, target in enumerate(targets[box]) if target.any()]:
+        labels[present] = sample(targets[box][present], "bilinear") / 255
+    return sample(pixels[box], "bicubic" if flat else "bilinear"), labels
+
+
+def _sliced(
+    pixels: np.ndarray,
+    targets: np.ndarray,
+    corner: np.ndarray,
+    placement: np.ndarray,
+    size: Sequence[int],
+) -> tuple[Tensor, Tensor]:
+    """A patch that is at most mirrored needs no interpolation."""
+    box, flips = (
+        tuple(map(slice, corner, corner + size)),
+        1 + np.flatnonzero(placement.diagonal() < 0),
+    )
+    image, labels = (
+        torch.from_numpy(np.flip(array[:, *box], tuple(flips)).astype(np.float32))
+        for array in (pixels, targets)
+    )
+    return image, labels / 255

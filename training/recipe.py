@@ -18,6 +18,7 @@ from segmentation.manifest import (
     Accepts,
     Architecture,
     Manifest,
+    Pieces,
     Preprocessing,
     Record,
     Segment,
@@ -37,7 +38,15 @@ class Augmentation(Record):
         appearance: Strength of the changes to colour, contrast, sharpness and noise.
         artefacts: Share of photographs given lesions, reflexes, text and a ragged rim.
         curves: Share of volumes given an arbitrary intensity curve, as of another sequence.
+        folded: Share of volumes whose brightest parts are turned dark.
         lone_channel: Share of volumes in which one channel replaces the others.
+        healed: Share of volumes whose lesion is replaced by the tissue opposite it.
+        grafted: Share of volumes given another patient's lesion as well.
+        faded: Share of volumes whose lesion stands out less, or more.
+        tinted: Share of volumes in which each part of the lesion gets an arbitrary level.
+        heads: Share of stripped brains that are set in a synthetic head.
+        brainless: Share of those heads that hold something else instead.
+        ragged: Share of stripped brains given the faults of an automatic extraction.
         code_noise: Deviation of the noise on the domain code, which keeps the network from
             reacting to directions in which the training images' codes hardly vary.
         warp: Share of patches that are rotated and zoomed.
@@ -49,7 +58,15 @@ class Augmentation(Record):
     appearance: Annotated[float, Field(ge=0, le=2)] = 1
     artefacts: Share = 0
     curves: Share = 0
+    folded: Share = 0
     lone_channel: Share = 0
+    healed: Share = 0
+    grafted: Share = 0
+    faded: Share = 0
+    tinted: Share = 0
+    heads: Share = 0
+    brainless: Share = 0
+    ragged: Share = 0
     code_noise: NonNegativeFloat = 0.5
     warp: Share = 0.5
     rotation: NonNegativeFloat = 15
@@ -101,6 +118,7 @@ class Recipe(Record):
     segments: Annotated[tuple[Segment, ...], Field(min_length=1)]
     preprocessing: Preprocessing
     architecture: Architecture
+    pieces: Pieces | None = None
     augmentation: Augmentation
     training: Schedule
     pretraining: Pretraining = Pretraining()

@@ -19,9 +19,14 @@ CHECKPOINT = "checkpoint.pt"
 RECIPE = "recipe.toml"
 
 
+def has_begun(folder: Path) -> bool:
+    """Whether it holds a checkpoint: its own, or an expert's."""
+    return any(folder.rglob(CHECKPOINT))
+
+
 def claim(folder: Path, recipe: Recipe, *, resume: bool) -> None:
     """Make the folder this recipe's, unless it holds a run that would be spoilt."""
-    if (folder / CHECKPOINT).exists():
+    if has_begun(folder):
         if not resume:
             raise TrainingError(f"{folder} holds a run: add --resume, or choose another --out")
         stored = (folder / RECIPE).read_text(encoding="utf-8").splitlines()
@@ -40,11 +45,13 @@ def fitted(
     validation: Sequence[Sample] = (),
     *,
     folder: Path,
-    prior: Path | None,
+    prior: Path | None = None,
+    start: Model | None = None,
 ) -> Model:
     """Train in a claimed folder, from its checkpoint if there is one.
 
-    Without ``prior``, a generator is pre-trained on the samples, less their labels.
+    Without ``prior``, or a model to ``start`` from, a generator is pre-trained on the samples,
+    less their labels.
     """
     torch.manual_seed(recipe.seed)
     model = Model.untrained(recipe.manifest())
@@ -52,6 +59,8 @@ def fitted(
     if trainer.checkpoint.exists():
         trainer.resume()
         console.print(f"Resuming at step {len(trainer.history.losses)}")
+    elif start:
+        model.network.load_state_dict(start.network.state_dict())
     elif generator and prior:
         load_prior(generator, prior)
     elif generator:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
@@ -11,8 +14,10 @@ from segmentation.model import Frame, Model
 from segmentation.scan import ScanFrame
 from segmentation.view import View
 from training.augment.artefacts import add_artefacts
+from training.augment.head import in_a_head
+from training.augment.lesions import grafted, healed, recontrasted, tinted
 from training.augment.photograph import vary_photograph
-from training.augment.volume import vary_volume
+from training.augment.volume import ragged, vary_volume
 from training.data.dataset import Case
 from training.errors import TrainingError
 from training.progress import tracked
@@ -27,12 +32,22 @@ class Sample:
 
     Attributes:
         targets: uint8 (segments, *space), the share of each pixel covered, 0 to 255.
-        spots: For each segment that is present, (n, dimensions) places within it.
+        shown: For each segment, whether this image can show it; if not it is left out of the loss.
+        channels: Its case's.
     """
 
     frame: Frame
     targets: np.ndarray
-    spots: tuple[np.ndarray, ...]
+    shown: tuple[bool, ...]
+    channels: tuple[str, ...] = ()
+
+    @cached_property
+    def spots(self) -> list[np.ndarray]:
+        """For each segment that is present and shown, (n, dimensions) places within it."""
+        targets = compress(self.targets, self.shown)
+        places = (np.flatnonzero(target > target.max() // 2) for target in targets)
+        some = (found[:: 1 + len(found) // SPOTS] for found in places if len(found))
+        return [np.column_stack(np.unravel_index(found, self.targets.shape[1:])) for found in some]
 
 
 def prepare(cases: Sequence[Case], model: Model, segments: Sequence[Segment]) -> list[Sample]:
@@ -45,10 +60,35 @@ def prepare(cases: Sequence[Case], model: Model, segments: Sequence[Segment]) ->
         except ValueError as error:
             raise TrainingError(f"case {case.name}: {error}") from error
         targets = frame.carry(labelled.masks(segments))
-        places = (np.argwhere(target > target.max() // 2) for target in targets)
-        spots = tuple(found[:: 1 + len(found) // SPOTS].copy() for found in places if len(found))
-        samples.append(Sample(frame, targets, spots))
+        samples.append(Sample(frame, targets, tuple(map(case.shows, segments)), case.channels))
     return samples
+
+
+def as_another_patient(
+    sample: Sample, others: Sequence[Sample], augmentation: Augmentation, rng: Generator
+) -> Sample:
+    """A volume with changes to its anatomy, and to its labels where they follow."""
+    frame, targets = sample.frame, sample.targets
+    if not isinstance(frame, ScanFrame):
+        return sample
+    if healthy := rng.random() < augmentation.healed:
+        frame, targets = healed(frame, targets)
+    if not healthy and rng.random() < augmentation.grafted:
+        alike = [other for other in others if other.channels == sample.channels]
+        donor = alike[rng.integers(len(alike))]
+        if rng.random() < 0.5:
+            frame, targets = healed(frame, targets)
+        frame, targets = grafted(frame, targets, (cast(ScanFrame, donor.frame), donor.targets), rng)
+    if rng.random() < augmentation.faded:
+        frame = recontrasted(frame, targets, rng)
+    if augmentation.tinted and rng.random() < augmentation.tinted:
+        frame = tinted(frame, targets, rng)
+    if rng.random() < augmentation.ragged:
+        frame = ragged(frame, rng)
+    if rng.random() < augmentation.heads:
+        brainless = rng.random() < augmentation.brainless
+        frame, targets = in_a_head(frame, targets, rng, brainless=brainless)
+    return sample if frame is sample.frame else replace(sample, frame=frame, targets=targets)
 
 
 def varied(

@@ -16,7 +16,7 @@ from training.baselines.sda import adapt_features
 from training.data.dataset import Dataset
 from training.metrics import dice
 from training.progress import console
-from training.recipe import Recipe, Settings, merged
+from training.recipe import Augmentation, Recipe, Settings, merged
 from training.run import claim, fitted
 from training.samples import Sample, prepare
 from training.train import plan
@@ -26,7 +26,9 @@ Scores = list[float]
 
 NO_CODE: Settings = {"architecture": {"prior": None}}
 PLAIN: Settings = {"architecture": {"prior": None, "statistics": "stored"}}
-RIGID: Settings = {"augmentation": {"appearance": 0, "artefacts": 0, "curves": 0, "zoom": (1, 1)}}
+KEPT = {"warp", "rotation", "mirror", "lone_channel", "code_noise"}
+UNCHANGED = Augmentation(appearance=0, zoom=(1, 1))
+RIGID: Settings = {"augmentation": UNCHANGED.model_dump(exclude=KEPT)}
 VARIANTS = {"plain": PLAIN | RIGID, "augmented": PLAIN, "statistics": NO_CODE, "adaptive": {}}
 SHOTS = {"one-shot": 1, "ten-shot": 10}
 

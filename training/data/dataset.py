@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from segmentation.model import Image
 from segmentation.volume import Volume
 from training.errors import TrainingError
 from training.recipe import Settings
+
+WITHOUT_CONTRAST = {"t1", "t1w", "t2", "t2w", "flair"}
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,21 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Case:
-    """One image. Cases of one ``patient`` are never split between training and validation."""
+    """One image. Cases of one ``patient`` are never split between training and validation.
+
+    Attributes:
+        channels: The names of those it was cut down to, if it was.
+    """
 
     name: str
     patient: str
     read: Callable[[], Labelled]
+    channels: tuple[str, ...] = ()
+
+    def shows(self, segment: Segment) -> bool:
+        """False for a segment that needs contrast, in sequences that have none."""
+        plain = self.channels and WITHOUT_CONTRAST.issuperset(self.channels)
+        return not (segment.needs_contrast and plain)
 
 
 @dataclass(frozen=True)
@@ -65,7 +78,8 @@ class Dataset:
                 f"{self.name} has no channel '{unknown[0]}', only: {', '.join(self.channels)}"
             )
         indices = [known.index(name.lower()) for name in names]
-        cases = tuple(_with_channels(case, indices) for case in self.cases)
+        chosen = tuple(known[index] for index in indices)
+        cases = tuple(replace(_with_channels(c, indices), channels=chosen) for c in self.cases)
         return replace(self, cases=cases, channels=tuple(names))
 
     def unstacked(self) -> "Dataset":
@@ -78,6 +92,11 @@ class Dataset:
             for case in self.with_channels([channel]).cases
         )
         return replace(self, cases=cases, channels=(" or ".join(self.channels),))
+
+    def outlined(self) -> "Dataset":
+        """Labelled with all that each volume shows, which for stripped ones is the organ."""
+        cases = tuple(replace(case, read=partial(_outlined, case)) for case in self.cases)
+        return replace(self, cases=cases, segments=[])
 
     def marking(self, segments: Sequence[Segment]) -> list[Segment]:
         """A model's segments, with the values that this data set gives to those it names too."""
@@ -108,7 +127,7 @@ def _joined(datasets: Sequence[Dataset]) -> Dataset:
         if (other.channels, other.segments) != (first.channels, first.segments):
             raise TrainingError(f"{first.name} and {other.name} differ in channels or labels")
     cases = tuple(
-        Case(f"{dataset.name}/{case.name}", f"{dataset.name}/{case.patient}", case.read)
+        replace(case, name=f"{dataset.name}/{case.name}", patient=f"{dataset.name}/{case.patient}")
         for dataset in datasets
         for case in dataset.cases
     )
@@ -123,6 +142,14 @@ def held_out(cases: Sequence[Case], share: float, seed: int) -> list[bool]:
     count = min(max(round(share * len(patients)), share > 0), len(patients) - 1)
     chosen = set(np.random.default_rng(seed).permutation(patients)[:count])
     return [case.patient in chosen for case in cases]
+
+
+def _outlined(case: Case) -> Labelled:
+    image = case.read().image
+    if not isinstance(image, Volume):
+        raise TrainingError(f"--outline is for volumes, and case {case.name} is a 2D image")
+    shown = (image.voxels > image.voxels.min()).any(axis=0, keepdims=True)
+    return Labelled(image, shown.view(np.uint8))
 
 
 def _with_channels(case: Case, indices: list[int]) -> Case:

@@ -1,9 +1,5 @@
-"""How often ``retinal-vessels`` doubts what it should, and what it shouldn't.
+"""Inputs for ``retinal-vessels``: good ones, wrong ones, and ever worse ones."""
 
-Usage: python -m benchmarks.doubt DATA, where DATA holds fundus/ and dicom/.
-"""
-
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,14 +7,14 @@ import cv2
 import numpy as np
 import pydicom
 import skimage.data
-from scipy.stats import spearmanr
 
-from segmentation.bundle import find_bundle
 from segmentation.model import Image, Model
+from training.data.dataset import Dataset
 from training.data.files import image_files, read_image
 from training.data.layouts import open_dataset
 from training.metrics import dice
 
+RECIPE = "retina.toml"
 SETS = ("chase", "hrf", "fives", "stare")
 SCANS = ("dx-no-geometry", "mr-siemens-t1-sag", "mr-philips-t1-3d", "ct-ge-tilt-uneven")
 
@@ -41,7 +37,12 @@ def scans(folder: Path) -> Iterator[np.ndarray]:
             yield np.atleast_3d(pydicom.dcmread(path).pixel_array.astype(np.float32))
 
 
-def groups(data: Path) -> dict[str, Iterable[Image]]:
+def sets(data: Path) -> dict[str, Dataset]:
+    """The training photographs by camera."""
+    return {name: open_dataset(data / "fundus" / name) for name in SETS}
+
+
+def groups(data: Path, _: Path) -> dict[str, Iterable[Image]]:
     fundus, samples = data / "fundus", Path(skimage.data.__file__).parent
     tests = [fundus / name / "test/images" for name in SETS]
     retinas = ("retina", "microaneurysms")
@@ -62,10 +63,10 @@ def groups(data: Path) -> dict[str, Iterable[Image]]:
     }
 
 
-def degraded(model: Model, folder: Path) -> Iterator[tuple[float, float]]:
-    """Certainty and Dice of each test photograph, ever more blurred and noisy."""
+def degraded(model: Model, data: Path) -> Iterator[tuple[float, float]]:
+    """Certainty and Dice of each STARE test photograph, ever more blurred and noisy."""
     rng = np.random.default_rng(1)
-    for case in open_dataset(folder, testing=True).cases:
+    for case in open_dataset(data / "fundus/stare", testing=True).cases:
         labelled = case.read()
         for level in range(4):
             soft = cv2.GaussianBlur(np.asarray(labelled.image), (0, 0), 0.1 + 1.5 * level)
@@ -73,16 +74,3 @@ def degraded(model: Model, folder: Path) -> Iterator[tuple[float, float]]:
             view = frame.view()
             values, signs = model.examine(view, model.code(view))
             yield signs.certainty, dice(frame.restore(values), labelled.labels > 0)
-
-
-def main(data: Path) -> None:
-    model = Model.load(find_bundle("retinal-vessels"))
-    for name, images in groups(data).items():
-        held = [model.segment(image).doubt is not None for image in images]
-        print(f"{name}: {sum(held)} of {len(held)} held", flush=True)
-    correlation = spearmanr(*zip(*degraded(model, data / "fundus/stare"), strict=True)).statistic
-    print(f"Rank correlation of certainty with Dice, on degraded STARE: {correlation:.2f}")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

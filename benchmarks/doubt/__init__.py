@@ -1,0 +1,1 @@
+"""How often the shipped models hold what they should, and what they shouldn't."""

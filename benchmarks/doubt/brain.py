@@ -1,0 +1,113 @@
+"""Inputs for ``brain-tumour``: good ones, wrong ones, and ever worse ones."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from scipy import ndimage
+
+from segmentation.model import Model
+from segmentation.volume import Volume
+from tests import brains
+from tests.imaging import Bench, scanner_files
+from training.data.dataset import Dataset
+from training.data.layouts import open_dataset
+from training.metrics import dice
+
+RECIPE = "brain.toml"
+SITES = ("CBICA", "TCIA", "2013")
+OTHER_SCANS = (
+    "ct-ge-tilt-uneven",
+    "seg-dcmqi-liver",
+    "mr-hitachi-shoulder",
+    "enh-philips-t1",
+    "mr-siemens-gre-sag",
+    "mr-siemens-pd-t2-part",
+    "mr-ge-t1-part",
+)
+PARTS = ((0, 0.5), (0.5, 1), (0.3, 0.7), (0, 0.75), (0.25, 1))  # of the way through the anatomy
+
+
+def sets(data: Path) -> dict[str, Dataset]:
+    """The training cases by the collection that they came from."""
+    whole = open_dataset(data / "brats")
+    return {
+        site: replace(whole, name=site, cases=tuple(c for c in whole.cases if site in c.name))
+        for site in SITES
+    }
+
+
+def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
+    bench, rng = Bench(folder), np.random.default_rng(1)
+    heads = [brains.scanned(bench, scanner_files(name)) for name in brains.VOLUNTEERS]
+    good = [*islice(_volumes(data / "brats/test"), 0, None, 3), *heads]
+    shape = good[0].voxels.shape
+    noise = (ndimage.gaussian_filter(rng.normal(100, 20, shape), blur) for blur in (0, 1, 2, 4))
+    return {
+        "Labelled, training": _volumes(data / "brats/train"),
+        "Labelled, test": chain(_volumes(data / "brats/test"), _volumes(data / "brats/test-1mm")),
+        "Volunteers' heads": heads,
+        "Other anatomy, CT and scanned phantoms": (
+            brains.scanned(bench, scanner_files(name)) for name in OTHER_SCANS
+        ),
+        "Drawn phantoms": (_like(good[0], each) for each in _drawn(shape[1:], rng)),
+        "Noise or blank": (
+            _like(good[0], each) for each in [*noise, np.zeros(shape), np.ones(shape)]
+        ),
+        "Inverted": (_like(v, v.voxels.max() - v.voxels) for v in good),
+        "Nearly black": (_like(v, v.voxels * 10 // v.voxels.max()) for v in good),
+        "Part of the brain": (
+            _part(brains.resliced(volume, (number + turn) % 3), *part)
+            for number, volume in enumerate(good)
+            for turn, part in enumerate(PARTS)
+        ),
+    }
+
+
+def degraded(model: Model, data: Path) -> Iterator[tuple[float, float]]:
+    """Certainty and whole-tumour Dice of each test series, ever more blurred and noisy."""
+    rng = np.random.default_rng(1)
+    for _, volumes, truth in brains.brats_cases(data / "brats/test"):
+        for volume in volumes.values():
+            inside = volume.voxels > 0
+            for level in range(4):
+                soft = ndimage.gaussian_filter(volume.voxels, (0, *[0.7 * level] * 3))
+                noisy = rng.normal(soft, 0.08 * level * np.median(volume.voxels[inside]))
+                frame = model.frame(_like(volume, np.abs(noisy) * inside))
+                view = frame.view()
+                code = model.code(view)
+                values, signs = model.expert(view, code).examine(view, code)
+                yield signs.certainty, dice(frame.restore(values)[0], truth[0])
+
+
+def _volumes(folder: Path) -> Iterator[Volume]:
+    return (each for _, volumes, _ in brains.brats_cases(folder) for each in volumes.values())
+
+
+def _like(volume: Volume, voxels: np.ndarray) -> Volume:
+    return replace(volume, voxels=voxels.reshape(volume.voxels.shape).astype(np.float32))
+
+
+def _drawn(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Of a brain's size: a ball, a bottle, a shelled ellipsoid and a Shepp-Logan, noisy or not."""
+    z, y, x = np.ix_(*(1.5 * (np.arange(n) - n / 2) for n in shape))
+    oval = np.sqrt((z / 60) ** 2 + (y / 85) ** 2 + (x / 68) ** 2)
+    logan = skimage.data.shepp_logan_phantom()
+    logan = ndimage.zoom(logan, np.divide(shape[1:], logan.shape), order=1)
+    for clean in (
+        z**2 + y**2 + x**2 < 70**2,
+        (np.hypot(y, x) < 60) & (abs(z) < 60),
+        (oval < 1) + 2.0 * (abs(oval - 1.12) < 0.04),
+        logan * (abs(z) < 60),
+    ):
+        yield from (np.abs(rng.normal(1000.0 * clean, noise)) for noise in (0, 30))
+
+
+def _part(volume: Volume, start: float, stop: float) -> Volume:
+    areas = (volume.voxels[0] > 0.1 * volume.voxels.max()).sum(axis=(1, 2))
+    ends = np.searchsorted(areas.cumsum(), np.multiply([start, stop], areas.sum()))
+    kept = slice(ends[0], None if stop == 1 else ends[1])
+    return replace(volume, voxels=volume.voxels[:, kept], origins=volume.origins[kept])

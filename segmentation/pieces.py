@@ -1,0 +1,40 @@
+"""Tidy a volume's logits, piece by connected piece."""
+
+from collections.abc import Sequence
+from itertools import permutations
+from math import prod
+
+import numpy as np
+from scipy import ndimage, special
+
+from segmentation.manifest import Pieces, Segment
+
+DROPPED = -4.0
+
+
+def nested(values: np.ndarray, segments: Sequence[Segment]) -> np.ndarray:
+    """(segments, *space), with a segment that is part of another by its labels kept within it."""
+    for (inner, part), (outer, whole) in permutations(enumerate(segments), 2):
+        if part.values and set(part.values) < set(whole.values):
+            np.minimum(values[inner], values[outer], out=values[inner])
+    return values
+
+
+def tidied(values: np.ndarray, pieces: Pieces, spacing: Sequence[float]) -> np.ndarray:
+    """(segments, z, y, x) without the pieces of their union that ``pieces`` rules out."""
+    union = values.max(axis=0)
+    found = union > 0
+    labels, count = ndimage.label(found)
+    if not count:
+        return values
+    numbers = labels[found] - 1
+    sizes = np.bincount(numbers)
+    chances = np.bincount(numbers, special.expit(union[found])) / sizes
+    kept = (sizes * prod(spacing) >= 1000 * pieces.least_ml) & (chances >= pieces.least_chance)
+    if pieces.solid:
+        kept &= np.arange(count) == sizes.argmax()
+    found[found] = kept[numbers]
+    values[:, (union > 0) & ~found] = DROPPED
+    if pieces.solid:
+        values[0, ndimage.binary_fill_holes(found) & ~found] = -DROPPED
+    return values

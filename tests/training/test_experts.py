@@ -1,0 +1,58 @@
+"""A model of several stages: an extractor, and an expert for each channel."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from segmentation.bundle import find_bundle
+from segmentation.model import Model
+from tests.training import layouts
+from training.data.layouts import open_dataset
+from training.loss import segmentation_loss
+
+
+def two_contrasts(folder, seeds):
+    """Stripped, with the ball bright in FLAIR and dark in T1 with contrast."""
+    for seed in seeds:
+        image, labels = layouts.phantom(seed)
+        inside = np.pad(np.ones(np.subtract(image.shape, 2), np.int16), 1)
+        for name, voxels in {"flair": image, "t1ce": 250 - image, "seg": 2 * labels}.items():
+            layouts.write_volume(folder / f"c{seed}/c{seed}_{name}.nii.gz", voxels * inside)
+    return folder
+
+
+def test_each_channel_goes_to_its_own_expert(adaptive_unet, tmp_path):
+    data, recipe = two_contrasts(tmp_path / "data", range(8)), layouts.tiny_recipe(tmp_path, 3)
+    train = "train", data, "--recipe", recipe, "--each-channel", "--validation", 0
+    adaptive_unet(*train, "--outline", "--out", tmp_path / "outline")
+    adaptive_unet(*train, "--steps", 10, "--out", tmp_path / "general")
+    stages = "--start-from", tmp_path / "general", "--experts", "--extractor", tmp_path / "outline"
+    adaptive_unet(*train, *stages, "--steps", 80, "--out", tmp_path / "whole")
+
+    model = Model.load(find_bundle(tmp_path / "whole"))
+    assert list(model.manifest.experts) == ["t1ce", "flair"]
+    assert model.manifest.whole and all(model.manifest.experts.values())
+    unseen = two_contrasts(tmp_path / "unseen", [99])
+    for case, expert in zip(open_dataset(unseen).unstacked().cases, model.experts, strict=True):
+        view = model.frame(case.read().image).view()
+        assert model.expert(view, model.code(view)) is expert
+    printed = adaptive_unet("evaluate", tmp_path / "whole", unseen, "--json", "--out", tmp_path)
+    assert min(json.loads(line)["dice"]["Whole tumour"] for line in printed.out.splitlines()) > 80
+
+    again = adaptive_unet(*train, *stages, "--steps", 80, "--out", tmp_path / "whole", status=2)
+    assert "--resume" in again.err
+    alone = adaptive_unet(*train, "--experts", "--out", tmp_path / "other", status=2)
+    assert "--start-from" in alone.err
+    unlike = "train", data, "--each-channel", "--start-from", tmp_path / "general"
+    assert "architecture" in adaptive_unet(*unlike, "--out", tmp_path / "other", status=2).err
+
+
+def test_a_segment_that_an_image_cannot_show_is_left_out_of_the_loss():
+    logits, targets = torch.randn(2, 2, 8, 8, requires_grad=True), torch.ones(2, 2, 8, 8)
+    shown = torch.tensor([[True, True], [True, False]])
+    segmentation_loss(logits, targets, shown, bce_weight=1).backward()
+    assert torch.equal(logits.grad.abs().sum((2, 3)) > 0, shown)
+    perfect = segmentation_loss(30 * targets, targets, shown, bce_weight=1)
+    assert perfect.item() == pytest.approx(0, abs=1e-5)
