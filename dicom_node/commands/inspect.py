@@ -50,7 +50,6 @@ def _record(decision: "Decision") -> dict[str, object]:
 
 
 def _paragraph(decision: "Decision") -> str:
-
     first, others = decision.instances[0], len(decision.instances) - 1
     rows, columns, _ = first.frame_shape
     heading = [

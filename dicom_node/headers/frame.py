@@ -111,9 +111,12 @@ def frames_of(instance: Instance) -> list[Frame]:
     common = _holders(shared[0]) if shared else {}
     if instance.excess:
         return [Frame(instance, shared=common)]
-    own = header.items("PerFrameFunctionalGroupsSequence")
+    per_frame = header.items("PerFrameFunctionalGroupsSequence")[: instance.frame_count]
+    own = [_holders(groups) for groups in per_frame]
+    if per_frame and per_frame[0].is_given_up:  # or the frames read so far would pass for all
+        own = []
     return [
-        Frame(instance, index, _holders(own[index]) if index < len(own) else {}, common)
+        Frame(instance, index, own[index] if index < len(own) else {}, common)
         for index in range(instance.frame_count)
     ]
 

@@ -1,7 +1,7 @@
 """Attribute values as plain text and numbers, however carelessly they were written."""
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from io import BytesIO
 
 from pydicom import Dataset
@@ -83,11 +83,15 @@ class Header:
         try:
             if value is None or not scanner.holds_items(value):
                 return []
-            end = min(value.start + value.length, len(scanner.data))
-            items, _ = scanner.items(value, end, self.index.implicit)
+            items, _ = scanner.items(value, self.index.end, self.index.implicit)
             return [Header(scanner, item, self) for item in items]
         except MALFORMED:
             return []
+
+    @property
+    def is_given_up(self) -> bool:
+        """Whether this item's sequence has used up its steps, after which `items` finds none."""
+        return self._scanner.is_spent
 
     def private_tag(self, group: int, creator: str, element: int) -> int | None:
         """The tag of a vendor's element, if this header has that vendor's block."""
@@ -100,6 +104,7 @@ class Header:
         tag = self.private_tag(group, creator, element)
         return None if tag is None else self.number(tag)
 
+    @cached_property
     def dataset(self) -> Dataset:
         """For pydicom's functions. It is slow to make."""
         start = min(self.index.offsets.values(), default=0)
@@ -111,7 +116,7 @@ class Header:
         return None if at is None else self._scanner.value(at, self.index.implicit)
 
     def _bytes(self, value: Value) -> bytes:
-        return self._scanner.data[value.start : value.start + value.length]
+        return self._scanner.data[value.start : min(value.start + value.length, self.index.end)]
 
     def _implied_vr(self, tag: int) -> str:
         group, block = tag >> 16, tag >> 8 & 0xFF

@@ -55,13 +55,28 @@ class Scanner:
         self._long = Struct(f"{order}HHI").unpack_from
         self._steps = MAX_PARSING_STEPS
 
-    def data_set(self, at: int, end: int, *, until: Until, implicit: bool = False) -> Index:
-        """Its first element tells whether it has VRs, whatever its transfer syntax says."""
-        data, offsets = self.data, {}
+    @property
+    def is_spent(self) -> bool:
+        return self._steps < 0
+
+    def data_set(
+        self,
+        at: int,
+        end: int,
+        *,
+        until: Until,
+        size: int = UNDEFINED_LENGTH,
+        implicit: bool = False,
+    ) -> Index:
+        """The elements that begin within `size` bytes, cut off at `end` whatever they claim.
+
+        The first tells whether they have VRs, whatever the transfer syntax says.
+        """
+        data, offsets, last = self.data, {}, min(at + size - 1, end - 8)
         code = data[at + 4 : at + 6]
         implicit = implicit or not (code.isalpha() and code.isupper())
         opening, plain_vrs = (self._bare, {b""}) if implicit else (self._short, SHORT_VRS)
-        while at + 8 <= end:
+        while at <= last:
             group, number, code, length = opening(data, at)
             if until(tag := group << 16 | number):
                 break
@@ -73,7 +88,7 @@ class Scanner:
                 at += 8 + length
             else:
                 at = self._after(tag, at, end, implicit)
-        return Index(offsets, implicit, at)
+        return Index(offsets, implicit, min(at, end))
 
     def value(self, at: int, implicit: bool) -> Value:
         """That of the element at this offset. Some writers leave out one element's VR."""
@@ -85,24 +100,27 @@ class Scanner:
         return Value(code.decode("latin-1"), at + 8, length)
 
     def items(self, sequence: Value, end: int, implicit: bool) -> tuple[list[Index], int]:
-        """A sequence's items, and the offset that follows it."""
+        """A sequence's items, and the offset that follows it. None of it lies beyond `end`."""
         found, at = list[Index](), sequence.start
-        while sequence.length == UNDEFINED_LENGTH or at < sequence.start + sequence.length:
+        end = min(end, at + sequence.length)
+        while at < end or sequence.length == UNDEFINED_LENGTH:
+            if at + 8 > end:
+                raise EOFError
             group, number, length = self._long(self.data, at)
             if group << 16 | number == SEQUENCE_END:
                 return found, at + 8
             self._steps -= ITEM_STEPS
             if self._steps < 0:
                 raise TooIntricateError
-            last = min(at + 8 + length, end)
-            item = self.data_set(at + 8, last, until=ITEM_END.__eq__, implicit=implicit)
-            at = item.end + 8 if item.end < last else item.end
+            item = self.data_set(at + 8, end, until=ITEM_END.__eq__, size=length, implicit=implicit)
+            is_delimited = item.end < at + 8 + length
+            at = item.end + 8 if is_delimited else item.end
             found.append(item)
         return found, at
 
     def holds_items(self, value: Value) -> bool:
         group, number, _ = self._long(self.data, value.start)
-        return value.vr in ("SQ", "UN") and group << 16 | number == ITEM
+        return value.vr in ("SQ", "UN") and group << 16 | number in (ITEM, SEQUENCE_END)
 
     def _after(self, tag: int, at: int, end: int, implicit: bool) -> int:
         value = self.value(at, implicit)
@@ -111,6 +129,6 @@ class Scanner:
         if tag != PIXEL_DATA and self.holds_items(value):
             return self.items(value, end, implicit)[1]
         delimiter = b"\xfe\xff\xdd\xe0" if self.little_endian else b"\xff\xfe\xe0\xdd"
-        if (found := self.data.find(delimiter + bytes(4), value.start)) < 0:
+        if (found := self.data.find(delimiter + bytes(4), value.start, end)) < 0:
             raise EOFError
-        return found + 8  # an empty sequence, or an icon's compressed pixels
+        return found + 8  # an icon's compressed pixels

@@ -77,7 +77,7 @@ def _looked_up(stored: np.ndarray, frame: Frame) -> np.ndarray:
     palette = frame.text("PhotometricInterpretation") == "PALETTE COLOR"
     try:
         if palette:
-            return apply_color_lut(stored, frame.instance.header.dataset())[..., :3]
-        return apply_modality_lut(stored, frame.instance.header.dataset())
+            return apply_color_lut(stored, frame.instance.header.dataset)[..., :3]
+        return apply_modality_lut(stored, frame.instance.header.dataset)
     except MALFORMED as error:
         raise JobError("the image's look-up table is missing or malformed") from error

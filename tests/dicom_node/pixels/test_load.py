@@ -1,15 +1,18 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from pydicom import dcmread
 
+from dicom_node.headers import header
 from dicom_node.headers.frame import frames_of
 from dicom_node.pixels.load import load_photograph, load_volume, read_frames
 from dicom_node.planning.order import JobError
 from dicom_node.planning.splitting import stacks_of
 from tests.imaging import scanner_files
 from tests.needs import shared_data
-from tests.phantoms import changed, enhanced, photograph, slices, spotted
+from tests.phantoms import changed, enhanced, item, photograph, slices, spotted
 
 
 def volumes(bench, sources):
@@ -120,6 +123,17 @@ def test_planar_and_palette_photographs_become_rgb(bench):
         indexed.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [2, 0, 16])
         indexed.add_new(f"{colour}PaletteColorLookupTableData", "OW", np.uint16(levels).tobytes())
     assert np.array_equal(picture(bench, indexed), pixels)
+
+
+def test_a_look_up_table_is_parsed_once_for_all_of_an_objects_frames(bench, monkeypatch):
+    table = item()
+    table.add_new("LUTDescriptor", "US", [1024, 0, 16])
+    table.add_new("LUTData", "OW", (2 * np.arange(1024, dtype="<u2")).tobytes())
+    (plain,) = volumes(bench, [enhanced(slices())])
+    monkeypatch.setattr(header, "read_dataset", parse := Mock(wraps=header.read_dataset))
+    (doubled,) = volumes(bench, [enhanced(slices(), ModalityLUTSequence=[table])])
+    assert np.array_equal(doubled.voxels, 2 * plain.voxels)
+    assert parse.call_count == 1
 
 
 def test_a_source_that_has_gone_or_changed_fails_the_job(bench):

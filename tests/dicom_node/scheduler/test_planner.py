@@ -22,8 +22,9 @@ def planned(tmp_path):
     head_starts = HeadStarts(spool, publish=print)
     planner = Planner(lambda: config, spool, ledger, Sessions(), head_starts, on_plan=tuple)
 
-    def planned(images):
-        for path in save(images, tmp_path / "sent"):
+    def planned(images, damage=list):
+        damage(paths := save(images, tmp_path / "sent"))
+        for path in paths:
             shutil.copy(path, spool.root / "images" / path.name)
         spool.delete(ledger.retention.trash())
         Intake(spool, ledger).adopt_strays()
@@ -73,3 +74,12 @@ def test_a_series_that_lacks_an_image_whose_transfer_broke_is_held_until_it_come
     assert "broke off" in planned.ledger.jobs.order(1).hold
     planned([last])
     assert planned.ledger.jobs.order(2).hold is None
+
+
+def test_one_damaged_length_does_not_fail_its_whole_series(planned):
+    def damage(paths):
+        rows = b"\x28\x00\x10\x00US\x02\x00"
+        paths[12].write_bytes(paths[12].read_bytes().replace(rows, rows[:4] + b"UN\0\0" + b"~" * 4))
+
+    (job,) = planned(slices(), damage)
+    assert job.state == "queued" and planned.ledger.jobs.order(job.id).hold

@@ -1,0 +1,12 @@
+from dicom_node.headers import scanner
+from dicom_node.headers.frame import frames_of
+from tests.phantoms import enhanced, slices
+
+
+def test_an_object_past_the_allowance_does_not_pass_for_its_first_frames(bench, monkeypatch):
+    (instance,) = bench.instances([enhanced(slices())])
+    placed = set()
+    for steps in range(100, 1600, 100):
+        monkeypatch.setattr(scanner, "MAX_PARSING_STEPS", steps)
+        placed.add(sum(frame.plane is not None for frame in frames_of(instance)))
+    assert placed == {0, instance.frame_count}
