@@ -26,6 +26,9 @@ from tests.phantoms import photograph, save
 
 Work = Callable[[], object]
 PAGES = ("/jobs", "/jobs?q=A&state=delivered", "/jobs/1", "/models", "/activity", "/metrics")
+# What a column holds in copy number `copy` of a row, where it must differ.
+RENUMBERED = {"id": "NULL", "job_id": "copy", "batch_id": "copy", "key": "copy"}
+JOB_TABLES = ("batches", "instances", "jobs", "work", "attempts", "deliveries", "events")
 
 
 @dataclass(frozen=True)
@@ -119,13 +122,13 @@ def _deliver(data_dir: Path, count: int) -> None:
 
 
 def _site(folder: Path, jobs: int) -> Path:
-    """A folder whose ledger has this many copies of a delivered job, each with its events."""
+    """A folder whose ledger has this many copies of a delivered job, each with all its rows."""
     _deliver(folder / "var", 1)
     with closing(sqlite3.connect(folder / "var/ledger.sqlite")) as ledger, ledger:
         ledger.execute("UPDATE jobs SET model = 'retinal-vessels'")
-        for table, key in (("jobs", "id"), ("events", "job_id"), ("work", "job_id")):
+        for table in JOB_TABLES:
             names = [name for _, name, *_ in ledger.execute(f"PRAGMA table_info({table})")]
-            values = ("copy" if name == key else "NULL" if name == "id" else name for name in names)
+            values = (RENUMBERED.get(name, name) for name in names)
             ledger.execute(
                 f"""WITH RECURSIVE copies(copy) AS
                     (SELECT 2 UNION ALL SELECT copy + 1 FROM copies WHERE copy < {jobs})
