@@ -5,6 +5,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,7 +15,7 @@ MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 CARD = "README.md"
 SHIPPED = Path(__file__).parent / "models"
-DESCRIPTIVE = {"description", "training_data", "scores"}
+DESCRIPTIVE: dict[str, Any] = dict.fromkeys(["description", "training_data", "scores"], True)
 
 
 class BundleError(Exception):
@@ -69,7 +70,9 @@ def _read(folder: Path) -> Bundle:
             digest = hashlib.file_digest(weights, "sha256")
     except OSError as error:
         raise BundleError(f"not a model bundle: {error.filename}: {error.strerror}") from error
-    digest.update(manifest.model_dump_json(exclude=DESCRIPTIVE).encode())
+    # Without its defaults, a manifest keeps its digest when the format gains a key.
+    unread = DESCRIPTIVE | {"extractor": DESCRIPTIVE}
+    digest.update(manifest.model_dump_json(exclude=unread, exclude_defaults=True).encode())
     return Bundle(folder, manifest, digest.hexdigest())
 
 

@@ -58,3 +58,11 @@ def pointwise(x: Tensor, convolution: nn.Module) -> Tensor:
     """A 1×1 convolution as a matrix product, whose gradient, unlike torch's, is channels-last."""
     weight, bias = convolution.get_parameter("weight"), getattr(convolution, "bias", None)
     return functional.linear(x.movedim(1, -1), weight.flatten(1), bias).movedim(-1, 1)
+
+
+def padded(pixels: Tensor, multiple: tuple[int, ...]) -> Tensor:
+    """Extend (channels, *space) at its far ends until each side divides by its multiple."""
+    lacking = [-length % step for length, step in zip(pixels.shape[1:], multiple, strict=True)]
+    if not any(lacking):
+        return pixels
+    return functional.pad(pixels, [n for lack in lacking[::-1] for n in (0, lack)], "replicate")

@@ -67,7 +67,8 @@ def doubt(signs: Signs, distance: float, familiar: Familiar) -> str | None:
     """Why a person should look first, in plain words; None if there is no reason."""
     if signs.light < familiar.least_light:
         return "the image is nearly black"
-    if signs.certainty < familiar.least_certainty:
+    rightly_empty = familiar.may_be_empty and signs.certainty == 0
+    if signs.certainty < familiar.least_certainty and not rightly_empty:
         return "the model finds little or nothing that it recognises in the image"
     if signs.certainty <= familiar.usual_certainty and distance > familiar.greatest_distance:
         return "the image is unlike those the model was trained on, and the model is unsure of it"

@@ -148,11 +148,13 @@ class Pieces(Record):
 
     Attributes:
         least_chance: The least mean probability of a piece's voxels.
+        large_ml: A piece of this size is kept whatever its probability.
         solid: Whether to keep only the largest, with its holes filled, as suits an organ.
     """
 
     least_ml: NonNegativeFloat = 0
     least_chance: Annotated[float, Field(ge=0, le=1)] = 0
+    large_ml: PositiveFloat = 1e6
     solid: bool = False
 
 
@@ -165,12 +167,17 @@ class WholeOrgan(Record):
 
 
 class Familiar(Record):
-    """The limits beyond which ``segmentation.doubt`` doubts an input."""
+    """The limits beyond which ``segmentation.doubt`` doubts an input.
+
+    Attributes:
+        may_be_empty: Whether finding nothing is an answer, as the model has learnt from such cases.
+    """
 
     least_light: float
     least_certainty: float
     usual_certainty: float
     greatest_distance: float
+    may_be_empty: bool = False
 
 
 class Manifest(Record):

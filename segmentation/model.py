@@ -2,22 +2,23 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
-from torch.nn import functional
 
 from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
 from segmentation.choice import chooser, domain
+from segmentation.dimensions import padded
 from segmentation.doubt import Resemblance, Signs, certainty, doubt, pooled
 from segmentation.manifest import Manifest, PhotographSettings
 from segmentation.network import TILE, AdaptiveUNet
 from segmentation.organ import Organ
 from segmentation.photograph import PhotographFrame
-from segmentation.pieces import nested, tidied
+from segmentation.pieces import cleaned, contested
 from segmentation.scan import ScanFrame, gridded
 from segmentation.view import View
 from segmentation.volume import Volume
@@ -94,31 +95,22 @@ class Model:
         Raises:
             ValueError: The model can't take this input.
         """
-        organ = self.organ(image)
-        frame = self.frame(organ.volume if organ else image)
-        if organ and isinstance(frame, ScanFrame) and isinstance(image, Volume):
-            frame = frame.standing_for(image)
+        frame, unfit = self._extracted(image)
         view = frame.view()
         code = self.code(view)
         expert = self.expert(view, code)
         values, signs = expert.examine(view, code)
-        whole, familiar = self.manifest.whole, expert.manifest.familiar
-        reason = organ.doubt(whole) if organ and whole else None
-        if familiar and not reason:
-            reason = doubt(signs, float(expert.resemblance(signs.features)), familiar)
         field = frame.field_mask() if isinstance(frame, PhotographFrame) else None
-        return Prediction(frame.restore(values), field, reason)
+        return Prediction(frame.restore(values), field, unfit or expert._doubt(signs))
 
-    def organ(self, image: Image) -> Organ | None:
-        """What the extractor finds, if the model has one."""
-        settings = self.manifest.preprocessing
-        if not (self.extractor and isinstance(image, Volume) and settings.kind == "volume"):
-            return None
-        grid, pixels = gridded(image, settings)
+    def organ(self, volume: Volume) -> Organ:
+        """What the extractor finds."""
+        assert self.extractor and self.manifest.preprocessing.kind == "volume"
+        grid, pixels = gridded(volume, self.manifest.preprocessing)
         found = self.extractor.segment(grid.holding(pixels[:1]))
         name = self.extractor.manifest.segments[0].label
         return Organ.cut_out(
-            pixels, grid, found.masks[0], scan=image, name=name, unfamiliar=bool(found.doubt)
+            pixels, grid, found.masks[0], scan=volume, name=name, unfamiliar=bool(found.doubt)
         )
 
     def frame(self, image: Image) -> Frame:
@@ -155,14 +147,22 @@ class Model:
         pixels = padded(torch.from_numpy(view.pixels), architecture.multiple(len(space)))
         survey = view.survey(TILE * architecture.stem)
         inputs = pixels[None].to(self.device), code, survey[None].to(self.device)
-        logits, deepest = self.network.trace(*inputs)
-        logits = logits[0][tuple(map(slice, (None, *space)))]
-        values = (_contested(logits) if self.manifest.exclusive else logits).cpu().numpy()
-        sureness = certainty(nested(logits.cpu().numpy(), self.manifest.segments), view.inside)
-        values, settings = nested(values, self.manifest.segments), self.manifest.preprocessing
-        if self.manifest.pieces and settings.kind == "volume":
-            values = tidied(values, self.manifest.pieces, settings.spacing)
-        return values, Signs(pooled(deepest, view.inside), sureness, view.light)
+        output, deepest = self.network.trace(*inputs)
+        logits = cleaned(output[0][tuple(map(slice, (None, *space)))].cpu().numpy(), self.manifest)
+        signs = Signs(pooled(deepest, view.inside), certainty(logits, view.inside), view.light)
+        return contested(logits) if self.manifest.exclusive else logits, signs
+
+    def _extracted(self, image: Image) -> tuple[Frame, str | None]:
+        """The frame of the organ, if the model has an extractor, and any doubt about it."""
+        if not (self.extractor and isinstance(image, Volume)):
+            return self.frame(image), None
+        organ, whole = self.organ(image), self.manifest.whole
+        frame = cast(ScanFrame, self.frame(organ.volume)).standing_for(image)
+        return frame, organ.doubt(whole) if whole else None
+
+    def _doubt(self, signs: Signs) -> str | None:
+        familiar = self.manifest.familiar
+        return doubt(signs, float(self.resemblance(signs.features)), familiar) if familiar else None
 
     def _stored(self) -> nn.Module:
         parts: dict[str, nn.Module] = {"network": self.network, "resemblance": self.resemblance}
@@ -176,19 +176,3 @@ class Model:
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def padded(pixels: Tensor, multiple: tuple[int, ...]) -> Tensor:
-    """Extend (channels, *space) at its far ends until each side divides by its multiple."""
-    lacking = [-length % step for length, step in zip(pixels.shape[1:], multiple, strict=True)]
-    if not any(lacking):
-        return pixels
-    return functional.pad(pixels, [n for lack in lacking[::-1] for n in (0, lack)], "replicate")
-
-
-def _contested(logits: Tensor) -> Tensor:
-    """Lower each logit to its lead over the others, so that one at most stays above 0."""
-    if len(logits) == 1:
-        return logits
-    first, second = logits.topk(2, dim=0).values
-    return logits - torch.where(logits == first, second, first).clamp_min(0)

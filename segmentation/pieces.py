@@ -1,4 +1,4 @@
-"""Tidy a volume's logits, piece by connected piece."""
+"""Hold a network's logits to what its manifest says of the segments and their connected pieces."""
 
 from collections.abc import Sequence
 from itertools import permutations
@@ -7,9 +7,25 @@ from math import prod
 import numpy as np
 from scipy import ndimage, special
 
-from segmentation.manifest import Pieces, Segment
+from segmentation.manifest import Manifest, Pieces, Segment
 
 DROPPED = -4.0
+
+
+def cleaned(logits: np.ndarray, manifest: Manifest) -> np.ndarray:
+    """(segments, *space), changed in place."""
+    logits = nested(logits, manifest.segments)
+    if manifest.pieces and manifest.preprocessing.kind == "volume":
+        return tidied(logits, manifest.pieces, manifest.preprocessing.spacing)
+    return logits
+
+
+def contested(logits: np.ndarray) -> np.ndarray:
+    """Lower each logit to its lead over the others, so that one at most stays above 0."""
+    if len(logits) == 1:
+        return logits
+    second, first = np.partition(logits, -2, axis=0)[-2:]
+    return logits - np.where(logits == first, second, first).clip(0)
 
 
 def nested(values: np.ndarray, segments: Sequence[Segment]) -> np.ndarray:
@@ -30,7 +46,8 @@ def tidied(values: np.ndarray, pieces: Pieces, spacing: Sequence[float]) -> np.n
     numbers = labels[found] - 1
     sizes = np.bincount(numbers)
     chances = np.bincount(numbers, special.expit(union[found])) / sizes
-    kept = (sizes * prod(spacing) >= 1000 * pieces.least_ml) & (chances >= pieces.least_chance)
+    ml = sizes * prod(spacing) / 1000
+    kept = (ml >= pieces.least_ml) & ((chances >= pieces.least_chance) | (ml >= pieces.large_ml))
     if pieces.solid:
         kept &= np.arange(count) == sizes.argmax()
     found[found] = kept[numbers]

@@ -32,7 +32,8 @@ def opposites(image: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
 
 def midplane(image: np.ndarray, spacing: tuple[float, ...]) -> tuple[np.ndarray, float]:
     """``(n, d)`` of the plane ``n · p = d``, for p in millimetres from the first voxel."""
-    coarse = functional.avg_pool3d(torch.from_numpy(image)[None, None], COARSE, ceil_mode=True)
+    whole_blocks = np.pad(image, [(0, -length % COARSE) for length in image.shape])
+    coarse = functional.avg_pool3d(torch.from_numpy(whole_blocks)[None, None], COARSE)
     found = torch.nonzero(coarse[0, 0] > 0.1 * coarse.max())
     if not len(found):
         return np.array([0.0, 0, 1]), (image.shape[2] - 1) * spacing[2] / 2

@@ -90,7 +90,7 @@ class Grid:
         corners = np.array(list(product((0, rows - 1), (0, columns - 1))))
         points = volume.origins[:, None] + corners @ [volume.row_step, volume.column_step]
         low, high = points.min(axis=(0, 1))[::-1], points.max(axis=(0, 1))[::-1]
-        intervals = np.floor((high - low) / spacing + 0.01)
+        intervals = np.floor((high - low) / spacing + 0.01).clip(1)
         shape = tuple(int(count) + 1 for count in intervals)
         if prod(shape) > MAX_GRID_VOXELS:
             extent = "×".join(f"{length:.0f}" for length in (high - low)[::-1])

@@ -1,8 +1,9 @@
 """The batch for each step of training, which depends only on the seed and the step's number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 from math import prod
 from typing import NamedTuple
 
@@ -64,10 +65,13 @@ class Batches:
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, 0, step])
         pool = [self._guise(int(step * self.turnover) + place) for place in range(POOL)]
-        count = self.recipe.training.batch
-        chosen = rng.choice(POOL, count, replace=count > POOL)
+        size = self.recipe.training.batch
+        chosen = rng.choice(POOL, size, replace=size > POOL)
         patches = [self._patch(pool[place], rng) for place in chosen]
         return Batch(*(torch.stack(p).to(self.model.device) for p in zip(*patches, strict=True)))
+
+    def starting(self, step: int) -> Iterator[Batch]:
+        return map(self.__getitem__, count(step))
 
     def _make_guise(self, number: int) -> Guise:
         epoch, place = divmod(number, len(self.samples))

@@ -47,9 +47,10 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
     certainties = [signs.certainty for signs in plain]
     return Familiar(
         least_light=0.15 * min(signs.light for signs in plain),
-        least_certainty=0 if augmentation.healed else 0.8 * min(certainties),
+        least_certainty=0.8 * min(filter(None, certainties), default=0),
         usual_certainty=float(np.quantile(certainties, 0.1)),
         greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
+        may_be_empty=augmentation.healed > 0 or 0 in certainties,
     )
 
 
@@ -59,7 +60,7 @@ def whole_organ(model: Model, samples: Sequence[Sample]) -> WholeOrgan | None:
         return None
     frames = (s.frame for s in _some(samples) if isinstance(s.frame, ScanFrame))
     organs = (model.organ(frame.grid.holding(frame.pixels)) for frame in frames)
-    sizes, ends = np.transpose([(organ.ml, organ.end) for organ in organs if organ])
+    sizes, ends = np.transpose([(organ.ml, organ.end) for organ in organs])
     usual = float(np.median(sizes))
     return WholeOrgan(
         least_ml=min(usual / SIZES, 0.9 * sizes.min()),

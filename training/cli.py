@@ -91,6 +91,7 @@ def train(
     ] = None,
     steps: Steps = None,
     minutes: Annotated[float | None, typer.Option(help="A time budget for the steps.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="At its highest.")] = None,
     validation: Annotated[float | None, typer.Option(help="Share of patients held out.")] = None,
     seed: Seed = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
@@ -106,6 +107,7 @@ def train(
 
     steps = steps or (UNLIMITED_STEPS if minutes else None)
     schedule = {"steps": steps, "minutes": minutes, "validation": validation}
+    schedule["learning_rate"] = learning_rate
     settings = _settings(recipe, channels, seed, training=schedule)
     datasets = [each.outlined() if outline else each for each in map(open_dataset, data)]
     dataset, settings = selected(datasets, settings, each_channel)

@@ -53,13 +53,13 @@ class Trainer:
         return min(1, max(len(self.history.losses) / schedule.steps, of_time))
 
     def fit(self, samples: Sequence[Sample], validation: Sequence[Sample]) -> History:
-        batches = Batches(samples, self.model, self.recipe)
+        batches = Batches(samples, self.model, self.recipe).starting(len(self.history.losses))
         saved = time.monotonic()
         with bar() as progress:
             task = progress.add_task("Training", total=1)
             while (before := self.done) < 1:
                 start = time.monotonic()
-                self.history.losses.append(self.step(batches[len(self.history.losses)]))
+                self.history.losses.append(self.step(next(batches)))
                 self.history.seconds += time.monotonic() - start
                 progress.update(task, completed=self.done)
                 if int(REPORTS * self.done) > int(REPORTS * before):

@@ -59,13 +59,10 @@ def _in_heads(bundle: Bundle, bench: Bench) -> Iterator[Trial]:
         for _, volumes, truth in brains.brats_cases(shared_data("brats/test")):
             layers = np.concatenate([*(v.voxels for v in volumes.values()), truth])
             moved = brains.moved_into(head, cavity, replace(volumes["t1"], voxels=layers))
+            masks = moved[-len(truth) :] > 0.5
             for sequence, brain in zip(volumes, moved, strict=False):
-                yield (
-                    f"In {name}",
-                    sequence,
-                    brains.set_inside(head, cavity, brain),
-                    moved[-3:] > 0.5,
-                )
+                yield f"In {name}", sequence, brains.set_inside(head, cavity, brain), masks
+                yield f"Stripped, as {name}", sequence, replace(head, voxels=brain[None]), masks
 
 
 def _table(trials: Iterator[Trial], bundle: Bundle, bench: Bench) -> Iterator[str]:

@@ -12,6 +12,7 @@ from benchmarks.speed.photographs import photographs, two_workers
 from benchmarks.speed.race import Row
 from benchmarks.speed.scaling import Growth, scaling
 from benchmarks.speed.seg import seg
+from benchmarks.speed.training import training
 from benchmarks.speed.volumes import volumes
 
 Part = Callable[[Path], Iterator[Row | Growth]]
@@ -28,6 +29,7 @@ def main(
         "volumes": partial(volumes, model=model),
         "ingest": ingest,
         "seg": seg,
+        "training": training,
         "scaling": scaling,
     }
     if unknown := set(names or ()) - parts.keys():

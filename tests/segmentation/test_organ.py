@@ -11,7 +11,7 @@ WHOLE = WholeOrgan(least_ml=600, greatest_ml=1500, greatest_end=40)
 
 
 def ball(radius):
-    return X**2 + Y**2 + Z**2 < radius**2
+    return radius**2 > X**2 + Y**2 + Z**2
 
 
 def cut_out(mask, unfamiliar=False):

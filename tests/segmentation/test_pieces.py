@@ -24,6 +24,7 @@ def test_each_rule_drops_its_own_pieces():
     assert kept() == 999 + 216 + 27
     assert kept(least_ml=1) == 999 + 216
     assert kept(least_chance=0.7) == 999 + 27
+    assert kept(least_chance=0.7, large_ml=1.5) == 999 + 216 + 27
     assert kept(solid=True) == 1000
 
 

@@ -36,7 +36,7 @@ def grafted(frame: ScanFrame, targets: np.ndarray, donor: Patient, rng: Generato
     (middle, spread), (own_middle, own_spread) = map(_levels, (donor[0], frame))
     pixels = ((donor[0].pixels[:, *box] - middle) * (own_spread / spread) + own_middle).clip(0)
     share = share * ndimage.minimum_filter(donor[0].pixels[0][box] > donor[0].pixels.min(), 3)
-    flips = (-1 - np.flatnonzero(rng.random(3) < 0.5)).tolist()
+    flips = tuple(axis for axis in (-1, -2, -3) if rng.random() < 0.5)
     pixels, labels, share = (np.flip(part, flips) for part in (pixels, donor[1][:, *box], share))
 
     free = (frame.pixels[0] > frame.pixels.min()) & (targets.max(axis=0) == 0)
