@@ -25,11 +25,13 @@ class Signs:
         certainty: The Dice that the mask would get if its probabilities were true, from 0 to 1;
             0 for an empty mask.
         light: The view's.
+        faint: Whether the mask is empty only because a sizeable but unsure finding was dropped.
     """
 
     features: Tensor
     certainty: float
     light: float
+    faint: bool
 
 
 class Resemblance(nn.Module):
@@ -67,9 +69,11 @@ def doubt(signs: Signs, distance: float, familiar: Familiar) -> str | None:
     """Why a person should look first, in plain words; None if there is no reason."""
     if signs.light < familiar.least_light:
         return "the image is nearly black"
+    if signs.faint:
+        return "the model sees something, but too faintly to mark it"
     rightly_empty = familiar.may_be_empty and signs.certainty == 0
     if signs.certainty < familiar.least_certainty and not rightly_empty:
-        return "the model finds little or nothing that it recognises in the image"
+        return "the model finds little or nothing in the image that it is sure of"
     if signs.certainty <= familiar.usual_certainty and distance > familiar.greatest_distance:
         return "the image is unlike those the model was trained on, and the model is unsure of it"
     return None

@@ -149,12 +149,14 @@ class Pieces(Record):
     Attributes:
         least_chance: The least mean probability of a piece's voxels.
         large_ml: A piece of this size is kept whatever its probability.
+        doubtful_ml: An empty result is doubted if this much was dropped.
         solid: Whether to keep only the largest, with its holes filled, as suits an organ.
     """
 
     least_ml: NonNegativeFloat = 0
     least_chance: Annotated[float, Field(ge=0, le=1)] = 0
     large_ml: PositiveFloat = 1e6
+    doubtful_ml: PositiveFloat = 3
     solid: bool = False
 
 

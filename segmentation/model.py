@@ -14,11 +14,11 @@ from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
 from segmentation.choice import chooser, domain
 from segmentation.dimensions import padded
 from segmentation.doubt import Resemblance, Signs, certainty, doubt, pooled
+from segmentation.logits import clean, contested
 from segmentation.manifest import Manifest, PhotographSettings
 from segmentation.network import TILE, AdaptiveUNet
 from segmentation.organ import Organ
 from segmentation.photograph import PhotographFrame
-from segmentation.pieces import cleaned, contested
 from segmentation.scan import ScanFrame, gridded
 from segmentation.view import View
 from segmentation.volume import Volume
@@ -35,11 +35,13 @@ class Prediction:
         masks: bool (segments, rows, columns) or (segments, frames, rows, columns).
         field: bool (rows, columns), a photograph's field of view; None for a volume.
         doubt: Why the input is unfamiliar, in plain words; None if it isn't.
+        certainty: The Dice that the masks would get if their probabilities were true, 0 to 1.
     """
 
     masks: np.ndarray
     field: np.ndarray | None
     doubt: str | None
+    certainty: float
 
 
 class Model:
@@ -101,7 +103,8 @@ class Model:
         expert = self.expert(view, code)
         values, signs = expert.examine(view, code)
         field = frame.field_mask() if isinstance(frame, PhotographFrame) else None
-        return Prediction(frame.restore(values), field, unfit or expert._doubt(signs))
+        reason = unfit or expert._doubt(signs)
+        return Prediction(frame.restore(values), field, reason, signs.certainty)
 
     def organ(self, volume: Volume) -> Organ:
         """What the extractor finds."""
@@ -114,15 +117,8 @@ class Model:
         )
 
     def frame(self, image: Image) -> Frame:
-        """The image at the model's scale, with the way back."""
-        settings, channels = self.manifest.preprocessing, self.manifest.channels
-        if isinstance(settings, PhotographSettings):
-            if isinstance(image, Volume):
-                raise ValueError("the model takes a 2D image, not a volume")
-            return PhotographFrame.around(image, settings, channels=channels)
-        if not isinstance(image, Volume):
-            raise ValueError("the model takes a volume, not a 2D image")
-        return ScanFrame.around(image, settings, channels=channels)
+        """The image, or the organ that the extractor finds, at the model's scale."""
+        return self._extracted(image)[0]
 
     @torch.no_grad()
     def code(self, view: View) -> Tensor:
@@ -148,17 +144,30 @@ class Model:
         survey = view.survey(TILE * architecture.stem)
         inputs = pixels[None].to(self.device), code, survey[None].to(self.device)
         output, deepest = self.network.trace(*inputs)
-        logits = cleaned(output[0][tuple(map(slice, (None, *space)))].cpu().numpy(), self.manifest)
-        signs = Signs(pooled(deepest, view.inside), certainty(logits, view.inside), view.light)
+        logits = output[0][tuple(map(slice, (None, *space)))].cpu().numpy()
+        faint = clean(logits, self.manifest)
+        signs = Signs(
+            pooled(deepest, view.inside), certainty(logits, view.inside), view.light, faint
+        )
         return contested(logits) if self.manifest.exclusive else logits, signs
 
     def _extracted(self, image: Image) -> tuple[Frame, str | None]:
         """The frame of the organ, if the model has an extractor, and any doubt about it."""
         if not (self.extractor and isinstance(image, Volume)):
-            return self.frame(image), None
+            return self._framed(image), None
         organ, whole = self.organ(image), self.manifest.whole
-        frame = cast(ScanFrame, self.frame(organ.volume)).standing_for(image)
+        frame = cast(ScanFrame, self._framed(organ.volume)).standing_for(image)
         return frame, organ.doubt(whole) if whole else None
+
+    def _framed(self, image: Image) -> Frame:
+        settings, channels = self.manifest.preprocessing, self.manifest.channels
+        if isinstance(settings, PhotographSettings):
+            if isinstance(image, Volume):
+                raise ValueError("the model takes a 2D image, not a volume")
+            return PhotographFrame.around(image, settings, channels=channels)
+        if not isinstance(image, Volume):
+            raise ValueError("the model takes a volume, not a 2D image")
+        return ScanFrame.around(image, settings, channels=channels)
 
     def _doubt(self, signs: Signs) -> str | None:
         familiar = self.manifest.familiar

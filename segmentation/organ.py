@@ -12,6 +12,7 @@ from segmentation.scan import MARGIN
 from segmentation.volume import Grid, Volume
 
 END_MM = 4.0
+FEWEST_SLICES = 12
 STRAY = 0.001  # the share of the outermost voxels that is passed over in finding an end
 
 
@@ -25,6 +26,7 @@ class Organ:
         ml: Its size.
         end: In cm², its largest section at an end, along the axes of the scan. A whole organ is
             round there; where the scan stopped short it is flat.
+        slices: How many of the scan's frames cut it, if all were as far apart as the furthest.
         unfamiliar: Whether the first model doubted the input.
     """
 
@@ -32,6 +34,7 @@ class Organ:
     volume: Volume
     ml: float
     end: float
+    slices: float
     unfamiliar: bool
 
     @classmethod
@@ -47,7 +50,7 @@ class Organ:
     ) -> Self:
         """From the (channels, z, y, x) ``pixels`` and the ``mask`` of ``scan`` on ``grid``."""
         if not mask.any():
-            return cls(name, grid.holding(pixels), 0, 0, unfamiliar)
+            return cls(name, grid.holding(pixels), 0, 0, 0, unfamiliar)
         (tight,) = ndimage.find_objects(mask.view(np.uint8))
         box = tuple(slice(max(0, side.start - MARGIN), side.stop + MARGIN) for side in tight)
         kept = np.where(mask[box], pixels[:, *box], pixels.min(axis=(1, 2, 3), keepdims=True))
@@ -56,7 +59,9 @@ class Organ:
         axes = scan.normal, scan.row_step, scan.column_step
         end = max(_at_ends(points @ (axis / np.linalg.norm(axis))) for axis in axes)
         volume = grid.holding(kept, start=[side.start for side in box])
-        return cls(name, volume, len(points) * voxel / 1000, end * voxel / END_MM / 100, unfamiliar)
+        slices = np.ptp(points @ scan.normal) / np.diff(np.sort(scan.heights)).max()
+        ml, area = len(points) * voxel / 1000, end * voxel / END_MM / 100
+        return cls(name, volume, ml, area, slices, unfamiliar)
 
     def doubt(self, whole: WholeOrgan) -> str | None:
         """Why it doesn't pass for a whole organ, in plain words."""
@@ -67,6 +72,8 @@ class Organ:
             return f"the model finds no {name} that it recognises"
         if self.ml < whole.least_ml:
             return f"the model finds too little {name}: {self.ml:.0f} mL"
+        if self.slices < FEWEST_SLICES:
+            return f"the slices are too far apart: {self.slices:.0f} span the {name}"
         return None
 
 

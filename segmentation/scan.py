@@ -99,6 +99,10 @@ def gridded(volume: Volume, settings: VolumeSettings) -> tuple[Grid, np.ndarray]
     if prod(grid.shape) > LARGEST_GRID:
         size = "×".join(map(str, grid.shape))
         raise ValueError(f"the volume is too large: {size} voxels at the model's spacing")
+    if settings.intensity == "robust":  # a stray low voxel must not pass for the background
+        floor = np.percentile(volume.voxels[:, ::4, ::4, ::4], 0.5, (1, 2, 3), keepdims=True)
+        if (volume.voxels.min((1, 2, 3), keepdims=True) < floor).any():
+            volume = _filled(volume, np.maximum(volume.voxels, floor.astype(np.float32)))
     return grid, grid.sample(volume)
 
 
@@ -122,7 +126,8 @@ def _outline(channel: np.ndarray) -> np.ndarray:
 
 def _light(volume: Volume) -> float:
     """A volume's units are arbitrary, so darkness shows only in how few levels it has."""
-    return min(1, len(np.unique(volume.voxels[0, ::3, ::3, ::3])) / 256)
+    some = np.sort(volume.voxels[0, ::3, ::3, ::3], axis=None)
+    return min(1, (1 + np.count_nonzero(np.diff(some[: int(0.995 * len(some))]))) / 256)
 
 
 def _occupied(pixels: np.ndarray) -> tuple[slice, ...]:

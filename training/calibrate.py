@@ -10,6 +10,7 @@ from segmentation.doubt import Resemblance, Signs
 from segmentation.manifest import Familiar, WholeOrgan
 from segmentation.model import Model
 from segmentation.scan import ScanFrame
+from training.errors import TrainingError
 from training.progress import tracked
 from training.recipe import Recipe
 from training.samples import Sample, as_another_patient, varied
@@ -50,17 +51,17 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
         least_certainty=0.8 * min(filter(None, certainties), default=0),
         usual_certainty=float(np.quantile(certainties, 0.1)),
         greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
-        may_be_empty=augmentation.healed > 0 or 0 in certainties,
+        may_be_empty=augmentation.healed > 0 or not all(sample.spots for sample in samples),
     )
 
 
-def whole_organ(model: Model, samples: Sequence[Sample]) -> WholeOrgan | None:
-    """The limits of what the model's extractor finds; None if the cases are too few."""
-    if len(samples) < FEWEST_CASES:
-        return None
+def whole_organ(model: Model, samples: Sequence[Sample]) -> WholeOrgan:
+    """The limits of what the model's extractor finds."""
     frames = (s.frame for s in _some(samples) if isinstance(s.frame, ScanFrame))
     organs = (model.organ(frame.grid.holding(frame.pixels)) for frame in frames)
     sizes, ends = np.transpose([(organ.ml, organ.end) for organ in organs])
+    if not sizes.all():
+        raise TrainingError("the extractor finds nothing in some of the cases")
     usual = float(np.median(sizes))
     return WholeOrgan(
         least_ml=min(usual / SIZES, 0.9 * sizes.min()),

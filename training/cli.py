@@ -77,17 +77,14 @@ def train(
     prior: PriorFile = None,
     channels: Channels = None,
     each_channel: EachChannel = False,
-    outline: Annotated[
-        bool, typer.Option("--outline", help="Learn the outline of stripped volumes, not labels.")
-    ] = False,
     start_from: Annotated[
-        str | None, typer.Option(help="A model whose weights to go on from, with the same recipe.")
+        str | None, typer.Option(help="A model whose weights to go on from.")
     ] = None,
     experts: Annotated[
         bool, typer.Option("--experts", help="Go on with a copy for each channel, and choose.")
     ] = False,
     extractor: Annotated[
-        str | None, typer.Option(help="A model trained with --outline, to run before this one.")
+        str | None, typer.Option(help="A model of an organ's outline, to run before this one.")
     ] = None,
     steps: Steps = None,
     minutes: Annotated[float | None, typer.Option(help="A time budget for the steps.")] = None,
@@ -102,30 +99,23 @@ def train(
     """Train a model, and write it as a bundle that the node can serve."""
     from training.data.dataset import selected
     from training.data.layouts import open_dataset
+    from training.stages import Stages
     from training.train import plan
     from training.train import train as train_bundle
 
     steps = steps or (UNLIMITED_STEPS if minutes else None)
     schedule = {"steps": steps, "minutes": minutes, "validation": validation}
     schedule["learning_rate"] = learning_rate
-    settings = _settings(recipe, channels, seed, training=schedule)
-    datasets = [each.outlined() if outline else each for each in map(open_dataset, data)]
-    dataset, settings = selected(datasets, settings, each_channel)
+    start, first = (find_bundle(name) if name else None for name in (start_from, extractor))
+    stages = Stages(start, first, experts)
+    settings = stages.under(_settings(recipe, channels, seed, training=schedule))
+    dataset, settings = selected(list(map(open_dataset, data)), settings, each_channel)
     whole = plan(dataset, settings)
+    stages.check(whole, dataset)
     if dry_run:
         print(whole.to_toml())
         return
-    start, first = (find_bundle(name) if name else None for name in (start_from, extractor))
-    manifest = train_bundle(
-        dataset,
-        whole,
-        out,
-        prior=prior,
-        start=start,
-        extractor=first,
-        experts=experts,
-        resume=resume,
-    )
+    manifest = train_bundle(dataset, whole, out, stages, prior=prior, resume=resume)
     for name, score in manifest.scores.items():
         print(f"Dice {score:.1f}  {name}")
     print(f"Wrote the bundle {out}")

@@ -29,7 +29,7 @@ def specialised(
     *,
     folder: Path,
 ) -> Model:
-    """Each expert goes on from ``general``, in a subfolder, and is calibrated on its own."""
+    """Each expert goes on from ``general``, or its expert of that name, in a subfolder."""
     channels = list(dict.fromkeys(sample.channels for sample in samples))
     experts, limits = [], {}
     for channel in channels:
@@ -40,7 +40,8 @@ def specialised(
         repeats = max(1, round(len(others) / len(own) * (1 - OTHERS) / OTHERS))
         run = folder / name.replace("/", "-")
         claim(run, recipe, resume=True)
-        experts.append(fitted(recipe, own * repeats + others, checks, folder=run, start=general))
+        start = dict(zip(general.manifest.experts, general.experts, strict=True)).get(name, general)
+        experts.append(fitted(recipe, own * repeats + others, checks, folder=run, start=start))
         limits[name] = calibrate(experts[-1], [*checks, *own], recipe)
 
     model = Model(recipe.manifest().model_copy(update={"experts": limits}), general.network)

@@ -20,5 +20,5 @@ def segmentation_loss(
     segments = functional.one_hot(counted % shown.shape[1], shown.shape[1]).float()
     shared = (chances * targets).sum(1) @ segments
     dice = (2 * shared + 1) / ((chances.sum(1) + targets.sum(1)) @ segments + 1)
-    entropy = functional.binary_cross_entropy_with_logits(logits, targets)
-    return bce_weight * entropy + 1 - dice.mean()
+    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+    return bce_weight * entropy / max(1, logits.numel()) + 1 - dice.mean()

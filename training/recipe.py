@@ -26,6 +26,8 @@ from segmentation.manifest import (
 )
 from training.errors import TrainingError
 
+FOR_VOLUMES = ("folded", "healed", "grafted", "faded", "tinted", "heads", "ragged")
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Settings = dict[str, Any]
 """Part of a recipe, as TOML gives it."""
@@ -106,7 +108,11 @@ class Pretraining(Record):
 
 
 class Recipe(Record):
-    """A whole recipe."""
+    """A whole recipe.
+
+    Attributes:
+        outline: Whether to learn the outline of stripped volumes, in place of their labels.
+    """
 
     name: ShortText
     version: ShortText = "1"
@@ -114,6 +120,7 @@ class Recipe(Record):
     seed: NonNegativeInt = 0
     channels: Annotated[tuple[str, ...], Field(min_length=1)]
     exclusive: bool
+    outline: bool = False
     accepts: Accepts
     segments: Annotated[tuple[Segment, ...], Field(min_length=1)]
     preprocessing: Preprocessing
@@ -143,7 +150,18 @@ class Recipe(Record):
             raise ValueError(f"training.patch must be a multiple of {list(multiple)}")
         if any(axis >= self.dimensions for axis in self.augmentation.mirror):
             raise ValueError(f"augmentation.mirror takes axes below {self.dimensions}")
+        self._check_augmentation()
         return self
+
+    def _check_augmentation(self) -> None:
+        changes, settings = self.augmentation, self.preprocessing
+        if settings.kind == "photograph":
+            if used := [key for key in FOR_VOLUMES if getattr(changes, key)]:
+                raise ValueError(f"augmentation.{used[0]} is for volumes")
+        elif changes.healed and not settings.symmetric:
+            raise ValueError("augmentation.healed needs preprocessing.symmetric")
+        elif changes.heads and (settings.symmetric or not self.outline):
+            raise ValueError("augmentation.heads needs outline, and no preprocessing.symmetric")
 
 
 def read_settings(path: Path | None) -> Settings:

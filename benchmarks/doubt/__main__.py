@@ -1,16 +1,20 @@
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import typer
 from scipy.stats import spearmanr
 
 from benchmarks.doubt import brain, retina
 from benchmarks.doubt.unseen import left_out
 from segmentation.bundle import find_bundle
-from segmentation.model import Model
+from segmentation.model import Image, Model
 from tests.needs import DATA
+from training.metrics import dice
 
+POOR = 50
 SUBJECTS = {"retina": (retina, "retinal-vessels"), "brain": (brain, "brain-tumour")}
 
 
@@ -28,8 +32,19 @@ def main(
         for name, images in inputs.groups(DATA, Path(folder)).items():
             held = [loaded.segment(image).doubt is not None for image in images]
             print(f"{name}: {sum(held)} of {len(held)} held", flush=True)
-    correlation = spearmanr(*zip(*inputs.degraded(loaded, DATA), strict=True)).statistic
-    print(f"Rank correlation of certainty with Dice, on degraded test images: {correlation:.2f}")
+    rank(loaded, inputs.degraded(DATA))
+
+
+def rank(model: Model, degraded: Iterable[tuple[Image, np.ndarray]]) -> None:
+    """How well certainty foretells the first segment's Dice, and how many poor results pass."""
+    answers = ((model.segment(image), truth) for image, truth in degraded)
+    rows = [(a.certainty, dice(a.masks[0], truth), bool(a.doubt)) for a, truth in answers]
+    certainty, score, held = np.transpose(rows)
+    marked, poor = certainty > 0, score < POOR
+    correlation = spearmanr(certainty[marked], score[marked]).statistic
+    print(f"Degraded, {marked.sum()} with a finding: certainty ranks Dice at {correlation:.2f}")
+    for name, group in {"empty": ~marked, f"under {POOR}": poor, "the rest": ~poor}.items():
+        print(f"Degraded, {name}: {held[group].sum():.0f} of {group.sum()} held")
 
 
 typer.run(main)

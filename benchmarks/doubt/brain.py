@@ -9,13 +9,11 @@ import numpy as np
 import skimage.data
 from scipy import ndimage
 
-from segmentation.model import Model
 from segmentation.volume import Volume
 from tests import brains
 from tests.imaging import Bench, scanner_files
 from training.data.dataset import Dataset
 from training.data.layouts import open_dataset
-from training.metrics import dice
 
 RECIPE = "brain.toml"
 SITES = ("CBICA", "TCIA", "2013")
@@ -58,17 +56,17 @@ def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
             _like(good[0], each) for each in [*noise, np.zeros(shape), np.ones(shape)]
         ),
         "Inverted": (_like(v, v.voxels.max() - v.voxels) for v in good),
-        "Nearly black": (_like(v, v.voxels * 10 // v.voxels.max()) for v in good),
-        "Part of the brain": (
-            _part(brains.resliced(volume, (number + turn) % 3), *part)
-            for number, volume in enumerate(good)
-            for turn, part in enumerate(PARTS)
+        "Inverted within the brain alone": (
+            _like(v, (v.voxels.max() - v.voxels) * (v.voxels > 0)) for v in good[: -len(heads)]
         ),
+        "Nearly black": (_like(v, v.voxels * 10 // v.voxels.max()) for v in good),
+        "A quarter or more missing": _parts(good, PARTS),
+        "A tenth missing": _parts(good, ((0, 0.9), (0.1, 1))),
     }
 
 
-def degraded(model: Model, data: Path) -> Iterator[tuple[float, float]]:
-    """Certainty and whole-tumour Dice of each test series, ever more blurred and noisy."""
+def degraded(data: Path) -> Iterator[tuple[Volume, np.ndarray]]:
+    """Each test series, ever more blurred and noisy, with its whole tumour."""
     rng = np.random.default_rng(1)
     for _, volumes, truth in brains.brats_cases(data / "brats/test"):
         for volume in volumes.values():
@@ -76,11 +74,7 @@ def degraded(model: Model, data: Path) -> Iterator[tuple[float, float]]:
             for level in range(4):
                 soft = ndimage.gaussian_filter(volume.voxels, (0, *[0.7 * level] * 3))
                 noisy = rng.normal(soft, 0.08 * level * np.median(volume.voxels[inside]))
-                frame = model.frame(_like(volume, np.abs(noisy) * inside))
-                view = frame.view()
-                code = model.code(view)
-                values, signs = model.expert(view, code).examine(view, code)
-                yield signs.certainty, dice(frame.restore(values)[0], truth[0])
+                yield _like(volume, np.abs(noisy) * inside), truth[0]
 
 
 def _volumes(folder: Path) -> Iterator[Volume]:
@@ -104,6 +98,12 @@ def _drawn(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[np.ndar
         logan * (abs(z) < 60),
     ):
         yield from (np.abs(rng.normal(1000.0 * clean, noise)) for noise in (0, 30))
+
+
+def _parts(volumes: list[Volume], spans: Iterable[tuple[float, float]]) -> Iterator[Volume]:
+    for number, volume in enumerate(volumes):
+        for turn, span in enumerate(spans):
+            yield _part(brains.resliced(volume, (number + turn) % 3), *span)
 
 
 def _part(volume: Volume, start: float, stop: float) -> Volume:

@@ -8,11 +8,10 @@ import numpy as np
 import pydicom
 import skimage.data
 
-from segmentation.model import Image, Model
+from segmentation.model import Image
 from training.data.dataset import Dataset
 from training.data.files import image_files, read_image
 from training.data.layouts import open_dataset
-from training.metrics import dice
 
 RECIPE = "retina.toml"
 SETS = ("chase", "hrf", "fives", "stare")
@@ -63,14 +62,12 @@ def groups(data: Path, _: Path) -> dict[str, Iterable[Image]]:
     }
 
 
-def degraded(model: Model, data: Path) -> Iterator[tuple[float, float]]:
-    """Certainty and Dice of each STARE test photograph, ever more blurred and noisy."""
+def degraded(data: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each STARE test photograph, ever more blurred and noisy, with its vessels."""
     rng = np.random.default_rng(1)
     for case in open_dataset(data / "fundus/stare", testing=True).cases:
         labelled = case.read()
         for level in range(4):
             soft = cv2.GaussianBlur(np.asarray(labelled.image), (0, 0), 0.1 + 1.5 * level)
-            frame = model.frame(rng.normal(soft, 3 * level).clip(0, 255).astype(np.uint8))
-            view = frame.view()
-            values, signs = model.examine(view, model.code(view))
-            yield signs.certainty, dice(frame.restore(values), labelled.labels > 0)
+            noisy = rng.normal(soft, 3 * level).clip(0, 255).astype(np.uint8)
+            yield noisy, labelled.labels[0] > 0

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks import RECIPES
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
 from training.data.dataset import Dataset, selected
 from training.recipe import merged, read_settings
+from training.stages import Stages
 from training.train import plan, train
 
-RECIPES = Path(__file__).parents[2] / "config/recipes"
 BRIEF = {"training": {"steps": 600, "validation": 0}, "pretraining": {"steps": 100}}
 
 
@@ -25,7 +26,7 @@ def left_out(
     for name, unseen in sets.items():
         others = [each for each in sets.values() if each is not unseen]
         dataset, own = selected(others, settings, each_channel=True)
-        train(dataset, plan(dataset, own), folder / name, extractor=first)
+        train(dataset, plan(dataset, own), folder / name, Stages(extractor=first))
         model = Model.load(find_bundle(folder / name))
         images = (case.read().image for case in unseen.unstacked().cases)
         yield name, [model.segment(image).doubt is not None for image in images]

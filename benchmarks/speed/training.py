@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
 
+from benchmarks import RECIPES
 from benchmarks.speed.race import Row, race, timed
 from segmentation.model import Model
 from tests.needs import shared_data
@@ -17,7 +18,6 @@ from training.recipe import read_settings
 from training.samples import prepare
 from training.train import plan
 
-RECIPES = Path(__file__).parents[2] / "config/recipes"
 CASES = 4
 STEPS = 20
 
@@ -30,10 +30,10 @@ def training(folder: Path) -> Iterator[Row]:
         recipe = plan(dataset, settings)
         model = Model.untrained(recipe.manifest())
         batches = Batches(prepare(dataset.cases, model, recipe.segments), model, recipe).starting(0)
-        steps = partial(_a_step, Trainer(model, recipe, folder / "unused"))
+        steps = partial(_seconds_a_step, Trainer(model, recipe, folder / "unused"))
         seconds = race(partial(steps, batches), partial(steps, repeat(next(batches))))
         yield Row(f"A training step of `{name}.toml`, augmented", "A batch in memory", *seconds)
 
 
-def _a_step(trainer: Trainer, batches: Iterator[Batch]) -> float:
+def _seconds_a_step(trainer: Trainer, batches: Iterator[Batch]) -> float:
     return timed(lambda: list(map(trainer.step, islice(batches, STEPS)))) / STEPS

@@ -14,9 +14,9 @@ def ball(radius):
     return radius**2 > X**2 + Y**2 + Z**2
 
 
-def cut_out(mask, unfamiliar=False):
+def cut_out(mask, unfamiliar=False, step=2):
     pixels = (100 + X[None]).astype(np.float32)
-    scan = GRID.holding(pixels)
+    scan = Grid(GRID.origin, (step, 2, 2), GRID.shape).holding(pixels)
     return Organ.cut_out(pixels, GRID, mask, scan=scan, name="Brain", unfamiliar=unfamiliar)
 
 
@@ -43,6 +43,10 @@ def test_the_organ_keeps_its_place_and_loses_its_surroundings():
 )
 def test_what_is_no_whole_organ_is_doubted(mask, reason):
     assert reason in cut_out(mask).doubt(WHOLE)
+
+
+def test_slices_far_apart_are_doubted():
+    assert "too far apart" in cut_out(ball(60), step=15).doubt(WHOLE)
 
 
 def test_the_extractors_own_doubt_counts():

@@ -26,7 +26,8 @@ def two_contrasts(folder, seeds):
 def test_each_channel_goes_to_its_own_expert(adaptive_unet, tmp_path):
     data, recipe = two_contrasts(tmp_path / "data", range(8)), layouts.tiny_recipe(tmp_path, 3)
     train = "train", data, "--recipe", recipe, "--each-channel", "--validation", 0
-    adaptive_unet(*train, "--outline", "--out", tmp_path / "outline")
+    (outline := tmp_path / "outline.toml").write_text("outline = true" + recipe.read_text())
+    adaptive_unet(*train, "--recipe", outline, "--out", tmp_path / "outline")
     adaptive_unet(*train, "--steps", 10, "--out", tmp_path / "general")
     stages = "--start-from", tmp_path / "general", "--experts", "--extractor", tmp_path / "outline"
     adaptive_unet(*train, *stages, "--steps", 80, "--out", tmp_path / "whole")
@@ -41,12 +42,14 @@ def test_each_channel_goes_to_its_own_expert(adaptive_unet, tmp_path):
     printed = adaptive_unet("evaluate", tmp_path / "whole", unseen, "--json", "--out", tmp_path)
     assert min(json.loads(line)["dice"]["Whole tumour"] for line in printed.out.splitlines()) > 80
 
-    again = adaptive_unet(*train, *stages, "--steps", 80, "--out", tmp_path / "whole", status=2)
-    assert "--resume" in again.err
+    same = "--steps", 80, "--out", tmp_path / "whole"
+    assert "--resume" in adaptive_unet(*train, *stages, *same, status=2).err
+    assert "--extractor" in adaptive_unet(*train, *stages[:3], *same, "--resume", status=2).err
     alone = adaptive_unet(*train, "--experts", "--out", tmp_path / "other", status=2)
     assert "--start-from" in alone.err
-    unlike = "train", data, "--each-channel", "--start-from", tmp_path / "general"
-    assert "architecture" in adaptive_unet(*unlike, "--out", tmp_path / "other", status=2).err
+    further = "train", data, "--channels", "flair", "--start-from", tmp_path / "whole"
+    adaptive_unet(*further, "--steps", 1, "--out", tmp_path / "further")
+    assert find_bundle(tmp_path / "further").manifest.extractor == model.manifest.extractor
 
 
 def test_a_segment_that_an_image_cannot_show_is_left_out_of_the_loss():

@@ -111,6 +111,8 @@ def selected(
     datasets: Sequence[Dataset], settings: Settings, each_channel: bool
 ) -> tuple[Dataset, Settings]:
     """One data set of the channels that the settings choose, and the settings for it."""
+    if settings.get("outline"):
+        datasets = [each.outlined() for each in datasets]
     dataset = _joined([each.with_channels(settings.get("channels", ())) for each in datasets])
     if not (each_channel and dataset.channels):
         return dataset, settings
@@ -147,8 +149,10 @@ def held_out(cases: Sequence[Case], share: float, seed: int) -> list[bool]:
 def _outlined(case: Case) -> Labelled:
     image = case.read().image
     if not isinstance(image, Volume):
-        raise TrainingError(f"--outline is for volumes, and case {case.name} is a 2D image")
+        raise TrainingError(f"outline is for volumes, and case {case.name} is a 2D image")
     shown = (image.voxels > image.voxels.min()).any(axis=0, keepdims=True)
+    if shown.mean() > 0.9:
+        raise TrainingError(f"outline is for stripped volumes, and case {case.name} is not one")
     return Labelled(image, shown.view(np.uint8))
 
 

@@ -164,7 +164,7 @@ def test_overlapping_label_maps_go_in_a_seg_each_and_lose_no_voxel(bench):
 def test_segments_that_do_not_overlap_share_one_label_map(bench, monkeypatch):
     masks = np.zeros((2, 1, 96, 120), bool)
     masks[0, :, :10], masks[1, :, 20:30] = True, True
-    monkeypatch.setattr(Model, "segment", lambda *_: Prediction(masks[:, 0], None, None))
+    monkeypatch.setattr(Model, "segment", lambda *_: Prediction(masks[:, 0], None, None, 1))
     job = bench.run([photograph()], bench.bundle(2, segments=2), seg_type="LABELMAP")
     assert np.array_equal(
         hd.seg.segread(*job.paths("seg")).pixel_array, masks[0, 0] + 2 * masks[1, 0]

@@ -12,12 +12,14 @@ from segmentation.manifest import Manifest, Pieces, Segment
 DROPPED = -4.0
 
 
-def cleaned(logits: np.ndarray, manifest: Manifest) -> np.ndarray:
-    """(segments, *space), changed in place."""
-    logits = nested(logits, manifest.segments)
-    if manifest.pieces and manifest.preprocessing.kind == "volume":
-        return tidied(logits, manifest.pieces, manifest.preprocessing.spacing)
-    return logits
+def clean(logits: np.ndarray, manifest: Manifest) -> bool:
+    """Change (segments, *space) in place. True if that leaves nothing of a sizeable finding."""
+    nested(logits, manifest.segments)
+    pieces, settings = manifest.pieces, manifest.preprocessing
+    if not pieces or settings.kind != "volume":
+        return False
+    ml = np.count_nonzero(logits.max(axis=0) > 0) * prod(settings.spacing) / 1000
+    return bool(tidied(logits, pieces, settings.spacing).max() <= 0 and ml >= pieces.doubtful_ml)
 
 
 def contested(logits: np.ndarray) -> np.ndarray:
@@ -25,7 +27,7 @@ def contested(logits: np.ndarray) -> np.ndarray:
     if len(logits) == 1:
         return logits
     second, first = np.partition(logits, -2, axis=0)[-2:]
-    return logits - np.where(logits == first, second, first).clip(0)
+    return logits - np.maximum(np.where(logits == first, second, first), 0)
 
 
 def nested(values: np.ndarray, segments: Sequence[Segment]) -> np.ndarray:

@@ -1,7 +1,7 @@
 import numpy as np
 
+from segmentation.logits import clean, nested, tidied
 from segmentation.manifest import Pieces
-from segmentation.pieces import nested, tidied
 from tests.bundles import tiny_manifest
 
 SPACING = (2, 2, 2)
@@ -26,6 +26,15 @@ def test_each_rule_drops_its_own_pieces():
     assert kept(least_chance=0.7) == 999 + 27
     assert kept(least_chance=0.7, large_ml=1.5) == 999 + 216 + 27
     assert kept(solid=True) == 1000
+
+
+def test_an_empty_result_is_faint_if_much_was_dropped():
+    def faint(**rules):
+        return clean(three_cubes(), tiny_manifest(dimensions=3, pieces=Pieces(**rules)))
+
+    assert faint(least_chance=0.99)
+    assert not faint(least_chance=0.99, doubtful_ml=20)
+    assert not faint(least_chance=0.7)
 
 
 def test_a_part_stays_within_its_whole():
