@@ -12,11 +12,10 @@ from torch import Tensor, nn
 
 from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
 from segmentation.choice import chooser, domain
-from segmentation.dimensions import padded
 from segmentation.doubt import Resemblance, Signs, certainty, doubt, pooled
 from segmentation.logits import clean, contested
 from segmentation.manifest import Manifest, PhotographSettings
-from segmentation.network import TILE, AdaptiveUNet
+from segmentation.network import AdaptiveUNet
 from segmentation.organ import Organ
 from segmentation.photograph import PhotographFrame
 from segmentation.scan import ScanFrame, gridded
@@ -139,12 +138,9 @@ class Model:
     @torch.inference_mode()
     def examine(self, view: View, code: Tensor) -> tuple[np.ndarray, Signs]:
         """One forward pass: the values, and the signs of whether to trust them."""
-        architecture, space = self.manifest.architecture, view.inside.shape
-        pixels = padded(torch.from_numpy(view.pixels), architecture.multiple(len(space)))
-        survey = view.survey(TILE * architecture.stem)
-        inputs = pixels[None].to(self.device), code, survey[None].to(self.device)
-        output, deepest = self.network.trace(*inputs)
-        logits = output[0][tuple(map(slice, (None, *space)))].cpu().numpy()
+        pixels, survey = self.network.inputs(view)
+        output, deepest = self.network.trace(pixels, code, survey)
+        logits = output[0][tuple(map(slice, (None, *view.inside.shape)))].cpu().numpy()
         faint = clean(logits, self.manifest)
         signs = Signs(
             pooled(deepest, view.inside), certainty(logits, view.inside), view.light, faint

@@ -12,12 +12,14 @@ from segmentation.dimensions import (
     MAX_POOL,
     convolve,
     from_blocks,
+    padded,
     pointwise,
     resize,
     to_blocks,
 )
 from segmentation.manifest import Architecture
 from segmentation.prior import DomainPriorGenerator
+from segmentation.view import View
 
 RARE = -3.0  # the logit that training starts from, as most pixels are background
 TILE = 5
@@ -113,19 +115,28 @@ class AdaptiveUNet(nn.Module):
 
     def trace(self, x: Tensor, code: Tensor, survey: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the features of the deepest level."""
-        stem = self.architecture.stem
-        surveyed = self.architecture.statistics == "first-block"
-        tiles = to_blocks(survey.flatten(0, 1), stem) if surveyed else None
-        x = self.encoder[0](to_blocks(x, stem), code, tiles)
-        skips = []
-        for level, pool in enumerate(self.pools, start=1):
-            skips.append(x)
-            x = self.encoder[level](pool(x), code)
+        *skips, x = self.encode(x, code, survey)
         deepest = x
         for level in reversed(range(len(skips))):
             x = self._join(pointwise(x, self.narrow[level]), skips.pop())
             x = self.decoder[level](x, code)
-        return from_blocks(pointwise(x, self.head), stem), deepest
+        return from_blocks(pointwise(x, self.head), self.architecture.stem), deepest
+
+    def encode(self, x: Tensor, code: Tensor, survey: Tensor) -> list[Tensor]:
+        """The features of each level."""
+        stem = self.architecture.stem
+        surveyed = self.architecture.statistics == "first-block"
+        tiles = to_blocks(survey.flatten(0, 1), stem) if surveyed else None
+        levels = [self.encoder[0](to_blocks(x, stem), code, tiles)]
+        for level, pool in enumerate(self.pools, start=1):
+            levels.append(self.encoder[level](pool(levels[-1]), code))
+        return levels
+
+    def inputs(self, view: View) -> tuple[Tensor, Tensor]:
+        """``x`` and ``survey`` for one whole image."""
+        pixels = padded(torch.from_numpy(view.pixels), self.architecture.multiple(self.dimensions))
+        survey, device = view.survey(TILE * self.architecture.stem), self.head.weight.device
+        return pixels[None].to(device), survey[None].to(device)
 
     def survey(self, survey: Tensor, code: Tensor) -> list[Moments]:
         """What each layer of the first block measures."""

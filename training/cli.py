@@ -164,6 +164,7 @@ def shifts(
     shift: Annotated[
         list[str] | None, typer.Option(help="SOURCE:TARGET, repeatable; else every pair.")
     ] = None,
+    rivals: Annotated[bool, typer.Option(help="Baselines, ablations and oracles as well.")] = True,
     recipe: RecipeFile = None,
     prior: PriorFile = None,
     steps: Steps = None,
@@ -173,7 +174,7 @@ def shifts(
     from training.experiment import run_experiment
 
     settings = _settings(recipe, None, seed, training={"steps": steps})
-    print(run_experiment(data, shift or [], settings, out, prior=prior), end="")
+    print(run_experiment(data, shift or [], settings, out, prior=prior, rivals=rivals), end="")
 
 
 def main() -> None:

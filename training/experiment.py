@@ -11,7 +11,7 @@ from training.census import take_census
 from training.data.layouts import PARTS, open_dataset
 from training.errors import TrainingError
 from training.recipe import Settings, merged
-from training.shifts import Domain, Scores, shift_rows
+from training.shifts import Domain, Scores, adaptive_row, shift_rows
 
 Table = dict[str, dict[str, Scores]]
 """By shift, then by row."""
@@ -24,6 +24,7 @@ def run_experiment(
     out: Path,
     *,
     prior: Path | None,
+    rivals: bool,
 ) -> str:
     """The table in Markdown, which is also written to ``out`` after each shift.
 
@@ -43,8 +44,8 @@ def run_experiment(
 
     table: Table = {}
     for source, target in pairs:
-        rows = shift_rows(domains[source], domains[target])
-        if every_channel:
+        rows = (shift_rows if rivals else adaptive_row)(domains[source], domains[target])
+        if every_channel and rivals:
             rows["Oracle, every channel"] = every_channel.oracle
         table[f"{source} → {target}"] = rows
         record = json.dumps({"format": 1, "dice": table}, indent=2, ensure_ascii=False)

@@ -18,7 +18,7 @@ from training.samples import Sample, as_another_patient, varied
 OTHERS = 0.15  # of an expert's examples are other channels, so that a wrong choice costs little
 GUISES = 5  # of each sample for the chooser to learn from, or as many as make MOST_EXAMPLES
 MOST_EXAMPLES = 600
-SHRINKAGE = 0.05
+SHRINKAGE = 0.1
 
 
 def specialised(

@@ -26,7 +26,7 @@ from segmentation.manifest import (
 )
 from training.errors import TrainingError
 
-FOR_VOLUMES = ("folded", "healed", "grafted", "faded", "tinted", "heads", "ragged")
+FOR_VOLUMES = ("folded", "healed", "grafted", "faded", "reversed", "tinted", "heads", "ragged")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Settings = dict[str, Any]
@@ -45,6 +45,7 @@ class Augmentation(Record):
         healed: Share of volumes whose lesion is replaced by the tissue opposite it.
         grafted: Share of volumes given another patient's lesion as well.
         faded: Share of volumes whose lesion stands out less, or more.
+        reversed: Share of volumes whose lesion turns from bright to dark, or the other way.
         tinted: Share of volumes in which each part of the lesion gets an arbitrary level.
         heads: Share of stripped brains that are set in a synthetic head.
         brainless: Share of those heads that hold something else instead.
@@ -65,6 +66,7 @@ class Augmentation(Record):
     healed: Share = 0
     grafted: Share = 0
     faded: Share = 0
+    reversed: Share = 0
     tinted: Share = 0
     heads: Share = 0
     brainless: Share = 0

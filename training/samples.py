@@ -80,7 +80,9 @@ def as_another_patient(
             frame, targets = healed(frame, targets)
         frame, targets = grafted(frame, targets, (cast(ScanFrame, donor.frame), donor.targets), rng)
     if rng.random() < augmentation.faded:
-        frame = recontrasted(frame, targets, rng)
+        frame = recontrasted(frame, targets, rng.uniform(0.5, 1.3))
+    if augmentation.reversed and rng.random() < augmentation.reversed:
+        frame = recontrasted(frame, targets, rng.uniform(-0.5, -0.05))
     if augmentation.tinted and rng.random() < augmentation.tinted:
         frame = tinted(frame, targets, rng)
     if rng.random() < augmentation.ragged:

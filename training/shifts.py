@@ -100,6 +100,12 @@ def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
     }
 
 
+def adaptive_row(source: Domain, target: Domain) -> dict[str, Scores]:
+    """That column's main row alone, which needs only one model trained."""
+    model = source.model("adaptive")
+    return {"Adaptive UNet": Exam(target.testing, model).score(model)}
+
+
 def _baseline_rows(plain: Model, source: Domain, exam: Exam) -> Iterator[tuple[str, Scores]]:
     targets: Sequence[Sample] = exam.samples
     methods = {

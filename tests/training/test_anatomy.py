@@ -42,7 +42,7 @@ def test_a_graft_is_labelled_where_it_lands(seed):
     assert (targets > 127).sum() > 1.5 * (host[1] > 127).sum()
 
 
-@pytest.mark.parametrize("change", [recontrasted, tinted])
+@pytest.mark.parametrize("change", [lambda *given: recontrasted(*given[:2], 0.5), tinted])
 def test_a_new_contrast_changes_the_lesion_alone(change):
     frame, targets = patient(30)
     moved = np.abs(change(frame, targets, np.random.default_rng(1)).pixels - frame.pixels)

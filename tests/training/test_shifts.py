@@ -47,6 +47,10 @@ def test_shifts_between_the_sequences_of_volumes(adaptive_unet, tmp_path):
     column = json.loads((tmp_path / "out/shifts.json").read_text())["dice"]["flair → t1ce"]
     assert list(column) == [*ROWS, "Oracle, every channel"]
     assert {len(scores) for scores in column.values()} == {3}
+    alone = adaptive_unet(
+        "shifts", tmp_path / "data", "--shift", "flair:t1ce", "--no-rivals", *options
+    )
+    assert [line.split("|")[1].strip() for line in alone.out.splitlines()[2:]] == ["Adaptive UNet"]
     refusal = adaptive_unet("shifts", tmp_path / "data", "--shift", "t2:t1ce", *options, status=2)
     assert "t1ce, flair" in refusal.err
 

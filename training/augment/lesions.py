@@ -49,14 +49,14 @@ def grafted(frame: ScanFrame, targets: np.ndarray, donor: Patient, rng: Generato
     return _pasted(frame, targets, box, share * free[box], pixels, labels)
 
 
-def recontrasted(frame: ScanFrame, targets: np.ndarray, rng: Generator) -> ScanFrame:
-    """The lesion standing out more, or less, from the usual level."""
+def recontrasted(frame: ScanFrame, targets: np.ndarray, gain: float) -> ScanFrame:
+    """The lesion standing out ``gain`` times as far from the usual level."""
     if (lesion := _lesion(targets, blur=1, gain=1.5)) is None:
         return frame
     box, share = lesion
     pixels, (middle, _) = frame.pixels.copy(), _levels(frame)
     part = pixels[:, *box]
-    part += (part - middle) * (share * (part > pixels.min())) * rng.uniform(-0.5, 0.3)
+    part += (part - middle) * (share * (part > pixels.min())) * (gain - 1)
     return replace(frame, pixels=pixels.clip(frame.pixels.min()))
 
 
