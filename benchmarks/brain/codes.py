@@ -14,6 +14,7 @@ from tests.needs import shared_data
 
 def codes(bundle: Bundle, _: Path) -> Iterator[str]:
     model = Model.load(bundle)
+    model.extractor = None  # these brains are stripped already
     known, _, known_sequences = _codes(model, "train")
     new, patients, sequences = _codes(model, "test")
     nearest = known_sequences[cdist(new, known).argmin(axis=1)]

@@ -49,7 +49,9 @@ def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
         "Labelled, test": chain(_volumes(data / "brats/test"), _volumes(data / "brats/test-1mm")),
         "Volunteers' heads": heads,
         "Other anatomy, CT and scanned phantoms": (
-            brains.scanned(bench, scanner_files(name)) for name in OTHER_SCANS
+            brains.scanned(bench, paths)
+            for paths in map(scanner_files, OTHER_SCANS)
+            if any(decision.order for decision in bench.plan(paths))
         ),
         "Drawn phantoms": (_like(good[0], each) for each in _drawn(shape[1:], rng)),
         "Noise or blank": (

@@ -68,8 +68,9 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
     ],
 )
 def test_a_wrong_configuration_names_the_key_and_what_is_allowed(old, new, message):
+    one_route = SITE[: SITE.rindex("[[routes]]")] + SITE[SITE.index("# [limits]") :]
     with pytest.raises(ConfigError, match=message) as error:
-        ready(parsed(SITE.replace(old, new, 1)))
+        ready(parsed(one_route.replace(old, new, 1)))
     assert "\n" not in str(error.value)
 
 

@@ -100,6 +100,7 @@ def test_a_form_that_is_saved_untouched_changes_nothing():
 
 
 def test_a_route_is_added_raised_changed_and_removed(console, admin):
+    admin.submit("/routes/2/remove", seen=seen(admin))
     conditions = 'Modality = "XC"\r\n\r\nAnatomicRegionSequence.CodeValue = 81745001\r\nframes = 1'
     page = words(admin.submit("/routes/new", **EYES, conditions=conditions, review="true"))
     assert "Route 2 Modality is XC" in page and "Number of frames is 1" in page
@@ -129,7 +130,7 @@ def test_a_route_is_added_raised_changed_and_removed(console, admin):
 )
 def test_a_bad_route_comes_back_with_the_cause(console, admin, typed, why):
     assert why in words(admin.submit("/routes/new", **EYES | typed))
-    assert len(written(console)["routes"]) == 1
+    assert len(written(console)["routes"]) == 2
 
 
 def test_a_bad_edit_by_hand_is_explained_and_the_old_settings_are_shown(console, admin):
