@@ -1,6 +1,7 @@
 """The batch for each step of training, which depends only on the seed and the step's number."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -71,7 +72,12 @@ class Batches:
         return Batch(*(torch.stack(p).to(self.model.device) for p in zip(*patches, strict=True)))
 
     def starting(self, step: int) -> Iterator[Batch]:
-        return map(self.__getitem__, count(step))
+        """Each is made while the one before is being learnt from."""
+        with ThreadPoolExecutor(1) as maker:
+            coming = maker.submit(self.__getitem__, step)
+            for following in count(step + 1):
+                batch, coming = coming.result(), maker.submit(self.__getitem__, following)
+                yield batch
 
     def _make_guise(self, number: int) -> Guise:
         epoch, place = divmod(number, len(self.samples))
