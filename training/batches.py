@@ -18,7 +18,7 @@ from segmentation.network import TILE
 from segmentation.view import View
 from training.patches import cut, random_placement
 from training.recipe import Recipe
-from training.samples import Sample, as_another_patient, varied
+from training.samples import Sample, disguised
 
 POOL = 16
 COVER = 0.8  # a guise is replaced once patches worth this share of its pixels have been cut
@@ -84,8 +84,7 @@ class Batches:
         order = np.random.default_rng([self.recipe.seed, 1, epoch]).permutation(len(self.samples))
         rng = np.random.default_rng([self.recipe.seed, 2, number])
         augmentation = self.recipe.augmentation
-        sample = as_another_patient(self.samples[order[place]], self.samples, augmentation, rng)
-        view = varied(sample.frame, augmentation, rng, sample.targets)
+        sample, view = disguised(self.samples[order[place]], self.samples, augmentation, rng)
         survey = view.survey(TILE * self.recipe.architecture.stem, points=4 * self.tiles)
         return Guise(sample, view, self.model.code(view)[0], survey)
 

@@ -13,7 +13,7 @@ from segmentation.scan import ScanFrame
 from training.errors import TrainingError
 from training.progress import tracked
 from training.recipe import Recipe
-from training.samples import Sample, as_another_patient, varied
+from training.samples import Sample, disguised
 
 FEWEST_CASES = 8
 MOST_CASES = 60
@@ -37,8 +37,7 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
     plain: list[Signs] = []
     pairs = []
     for sample in _some(samples):
-        other = as_another_patient(sample, samples, augmentation, rng)
-        views = sample.frame.view(), varied(other.frame, augmentation, rng, other.targets)
+        views = sample.frame.view(), disguised(sample, samples, augmentation, rng)[1]
         signs = [model.examine(view, model.code(view))[1] for view in views]
         plain.append(signs[0])
         pairs.append(torch.stack([each.features for each in signs]))

@@ -13,7 +13,7 @@ from training.calibrate import calibrate
 from training.progress import console, tracked
 from training.recipe import Recipe
 from training.run import claim, fitted
-from training.samples import Sample, as_another_patient, varied
+from training.samples import Sample, disguised
 
 OTHERS = 0.15  # of an expert's examples are other channels, so that a wrong choice costs little
 GUISES = 5  # of each sample for the chooser to learn from, or as many as make MOST_EXAMPLES
@@ -74,7 +74,6 @@ def _domains(
         if number < len(samples):
             view = sample.frame.view()
         else:
-            other = as_another_patient(sample, samples, recipe.augmentation, rng)
-            view = varied(other.frame, recipe.augmentation, rng, other.targets)
+            view = disguised(sample, samples, recipe.augmentation, rng)[1]
         domains.append(domain(model.network, view, model.code(view)))
     return torch.stack(domains)

@@ -93,6 +93,14 @@ def as_another_patient(
     return sample if frame is sample.frame else replace(sample, frame=frame, targets=targets)
 
 
+def disguised(
+    sample: Sample, others: Sequence[Sample], augmentation: Augmentation, rng: Generator
+) -> tuple[Sample, View]:
+    """The sample as another patient, and that patient as another scanner would show it."""
+    other = as_another_patient(sample, others, augmentation, rng)
+    return other, varied(other.frame, augmentation, rng, other.targets)
+
+
 def varied(
     frame: Frame, augmentation: Augmentation, rng: Generator, targets: np.ndarray | None = None
 ) -> View:
