@@ -37,6 +37,12 @@ class Frame:
     own: dict[int, Header] = field(default_factory=dict)
     shared: dict[int, Header] = field(default_factory=dict)
 
+    @property
+    def is_undescribed(self) -> bool:
+        """Whether it has no place for want of the functional groups that its object lists."""
+        listed = "PerFrameFunctionalGroupsSequence" in self.instance.header
+        return listed and not self.own and self.plane is None
+
     def holder(self, attribute: Attribute) -> Header:
         """The data set whose value of this attribute applies to the frame."""
         tag = tag_of(attribute)

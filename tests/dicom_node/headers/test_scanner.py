@@ -36,12 +36,18 @@ def empty_items():
 
 BOMBS = {
     "items": (lambda: opening(0x52009230, UNDEFINED) + empty_items(), "more elements"),
-    "lazy items": (lambda: opening(0x52009230, SIZE) + empty_items(), "no usable position"),
+    "lazy items": (
+        lambda: opening(0x52009230, SIZE) + empty_items(),
+        "more than the node will read",
+    ),
     "elements": (
         lambda: b"".join(opening(0x10011000 + 2 * n, 0) for n in range(2_500_000)),
         "more elements",
     ),
-    "values": (lambda: opening(0x00200032, SIZE) + b"1\\" * (SIZE // 2), "no usable position"),
+    "values": (
+        lambda: opening(0x00200032, SIZE) + b"1\\" * (SIZE // 2),
+        "more than the node will read",
+    ),
 }
 
 
