@@ -48,6 +48,13 @@ class ScanFrame:
         opposite = opposites(_outline(pixels[0]), grid.spacing) if settings.symmetric else None
         return cls(pixels, grid, box, _hollow(volume), settings, opposite, _light(volume))
 
+    @property
+    def boxed_grid(self) -> Grid:
+        """The grid of ``pixels`` alone."""
+        start = np.array([side.start or 0 for side in self.box])
+        origin = self.grid.origin + start * self.grid.spacing
+        return Grid(tuple(origin.tolist()), self.grid.spacing, self.pixels.shape[1:])
+
     def standing_for(self, whole: Volume) -> "ScanFrame":
         """The frame of a part cut from ``whole``, on whose frames the result then belongs."""
         return replace(self, source=_hollow(whole), light=_light(whole))

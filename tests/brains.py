@@ -20,7 +20,6 @@ HEADERS = {
     "flair": {"SeriesDescription": "FLAIR"},
 }
 VOLUNTEERS = ("mr-philips-t1-3d", "mr-siemens-t1-sag")
-REGIONS = ((1, 2, 4), (1, 4), (4,))
 
 
 def brats_cases(folder):
@@ -30,7 +29,8 @@ def brats_cases(folder):
         labelled = case.read()
         channels = zip(dataset.channels, labelled.image.voxels, strict=True)
         volumes = {name: replace(labelled.image, voxels=each[None]) for name, each in channels}
-        yield case.name, volumes, np.stack([np.isin(labelled.labels[0], r) for r in REGIONS])
+        regions = [np.isin(labelled.labels[0], each["values"]) for each in dataset.segments]
+        yield case.name, volumes, np.stack(regions)
 
 
 def as_series(volume: Volume, sequence):

@@ -26,7 +26,8 @@ from segmentation.manifest import (
 )
 from training.errors import TrainingError
 
-FOR_VOLUMES = ("folded", "healed", "grafted", "faded", "reversed", "tinted", "heads", "ragged")
+FOR_LESIONS = ("healed", "grafted", "faded", "reversed", "tinted")
+FOR_VOLUMES = (*FOR_LESIONS, "folded", "blended", "coarse", "heads", "ragged")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Settings = dict[str, Any]
@@ -41,6 +42,8 @@ class Augmentation(Record):
         artefacts: Share of photographs given lesions, reflexes, text and a ragged rim.
         curves: Share of volumes given an arbitrary intensity curve, as of another sequence.
         folded: Share of volumes whose brightest parts are turned dark.
+        blended: Share of volumes with a little of another of their channels added or taken away.
+        coarse: Share of volumes that are made noisy, and then blurred as by thick slices.
         lone_channel: Share of volumes in which one channel replaces the others.
         healed: Share of volumes whose lesion is replaced by the tissue opposite it.
         grafted: Share of volumes given another patient's lesion as well.
@@ -62,6 +65,8 @@ class Augmentation(Record):
     artefacts: Share = 0
     curves: Share = 0
     folded: Share = 0
+    blended: Share = 0
+    coarse: Share = 0
     lone_channel: Share = 0
     healed: Share = 0
     grafted: Share = 0

@@ -17,7 +17,7 @@ from training.augment.artefacts import add_artefacts
 from training.augment.head import in_a_head
 from training.augment.lesions import grafted, healed, recontrasted, tinted
 from training.augment.photograph import vary_photograph
-from training.augment.volume import ragged, vary_volume
+from training.augment.volume import blended, ragged, vary_volume
 from training.data.dataset import Case
 from training.errors import TrainingError
 from training.progress import tracked
@@ -34,12 +34,14 @@ class Sample:
         targets: uint8 (segments, *space), the share of each pixel covered, 0 to 255.
         shown: For each segment, whether this image can show it; if not it is left out of the loss.
         channels: Its case's.
+        stack: Its case's.
     """
 
     frame: Frame
     targets: np.ndarray
     shown: tuple[bool, ...]
     channels: tuple[str, ...] = ()
+    stack: str | None = None
 
     @cached_property
     def spots(self) -> list[np.ndarray]:
@@ -60,7 +62,8 @@ def prepare(cases: Sequence[Case], model: Model, segments: Sequence[Segment]) ->
         except ValueError as error:
             raise TrainingError(f"case {case.name}: {error}") from error
         targets = frame.carry(labelled.masks(segments))
-        samples.append(Sample(frame, targets, tuple(map(case.shows, segments)), case.channels))
+        shown = tuple(map(case.shows, segments))
+        samples.append(Sample(frame, targets, shown, case.channels, case.stack))
     return samples
 
 
@@ -71,6 +74,12 @@ def as_another_patient(
     frame, targets = sample.frame, sample.targets
     if not isinstance(frame, ScanFrame):
         return sample
+    if augmentation.blended and rng.random() < augmentation.blended and sample.stack:
+        siblings = [s for s in others if s.stack == sample.stack and s.channels != sample.channels]
+        if siblings:
+            frame = blended(
+                frame, cast(ScanFrame, siblings[rng.integers(len(siblings))].frame), rng
+            )
     if healthy := rng.random() < augmentation.healed:
         frame, targets = healed(frame, targets)
     if not healthy and rng.random() < augmentation.grafted:

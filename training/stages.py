@@ -52,7 +52,7 @@ class Stages:
         """Note them in the run's folder, unless it began with others."""
         start, first = (part.digest if part else None for part in (self.start, self.extractor))
         text, path = json.dumps([start, first, self.experts]), folder / RECORD
-        if has_begun(folder) and path.exists() and path.read_text(encoding="utf-8") != text:
+        if has_begun(folder) and path.read_text(encoding="utf-8") != text:
             raise TrainingError(
                 f"{folder} began with another --start-from, --extractor or --experts"
             )

@@ -8,7 +8,7 @@ from segmentation.scan import ScanFrame
 from segmentation.volume import Grid
 from training.augment.head import in_a_head
 from training.augment.lesions import grafted, healed, recontrasted, tinted
-from training.augment.volume import ragged
+from training.augment.volume import blended, ragged
 
 GRID = Grid((0, 0, 0), (3, 3, 3), (50, 60, 52))
 POINTS = (np.moveaxis(np.indices(GRID.shape), 0, -1) - np.subtract(GRID.shape, 1) / 2) * 3
@@ -47,6 +47,17 @@ def test_a_new_contrast_changes_the_lesion_alone(change):
     frame, targets = patient(30)
     moved = np.abs(change(frame, targets, np.random.default_rng(1)).pixels - frame.pixels)
     assert moved[targets > 127].mean() > 10 and not moved[..., :20].any()
+
+
+def test_a_blend_lines_up_channels_that_were_cropped_differently():
+    plain, _ = healed(*patient(30))
+    lesion = np.linalg.norm(POINTS - (0, 10, 30), axis=-1) < 15
+    wider = np.linalg.norm(POINTS / (72, 88, 76), axis=-1) < 1
+    voxels = (100.0 + 200 * lesion) * wider
+    other = ScanFrame.around(GRID.holding(voxels[None]), plain.settings, channels=1)
+    assert other.box != plain.box
+    moved = np.abs(blended(plain, other, np.random.default_rng(3)).pixels - plain.pixels)
+    assert np.array_equal(moved > 1, plain.carry(lesion[None]) > 127)
 
 
 def test_a_ragged_edge_spares_the_middle():

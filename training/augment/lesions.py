@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from segmentation.scan import ScanFrame, foreground, robust_levels
-from training.augment.volume import cloud
+from segmentation.scan import ScanFrame
+from training.augment.volume import cloud, levels
 
 Patient = tuple[ScanFrame, np.ndarray]
 """A frame and its targets."""
@@ -33,7 +33,7 @@ def grafted(frame: ScanFrame, targets: np.ndarray, donor: Patient, rng: Generato
     if (lesion := _lesion(donor[1], blur=1.5, gain=2.5)) is None:
         return frame, targets
     box, share = lesion
-    (middle, spread), (own_middle, own_spread) = map(_levels, (donor[0], frame))
+    (middle, spread), (own_middle, own_spread) = map(levels, (donor[0], frame))
     pixels = ((donor[0].pixels[:, *box] - middle) * (own_spread / spread) + own_middle).clip(0)
     share = share * ndimage.minimum_filter(donor[0].pixels[0][box] > donor[0].pixels.min(), 3)
     flips = tuple(axis for axis in (-1, -2, -3) if rng.random() < 0.5)
@@ -54,7 +54,7 @@ def recontrasted(frame: ScanFrame, targets: np.ndarray, gain: float) -> ScanFram
     if (lesion := _lesion(targets, blur=1, gain=1.5)) is None:
         return frame
     box, share = lesion
-    pixels, (middle, _) = frame.pixels.copy(), _levels(frame)
+    pixels, (middle, _) = frame.pixels.copy(), levels(frame)
     part = pixels[:, *box]
     part += (part - middle) * (share * (part > pixels.min())) * (gain - 1)
     return replace(frame, pixels=pixels.clip(frame.pixels.min()))
@@ -67,7 +67,7 @@ def tinted(frame: ScanFrame, targets: np.ndarray, rng: Generator) -> ScanFrame:
     """
     if (lesion := _lesion(targets, blur=1, gain=1)) is None:
         return frame
-    box, pixels, (middle, spread) = lesion[0], frame.pixels.copy(), _levels(frame)
+    box, pixels, (middle, spread) = lesion[0], frame.pixels.copy(), levels(frame)
     part, depths = pixels[:, *box], (targets[:, *box] > 127).sum(axis=0)
     for depth in range(1, len(targets) + 1):
         if (region := depths == depth).any() and rng.random() < (depth / len(targets)) ** 2:
@@ -90,14 +90,6 @@ def _lesion(
     box = tuple(slice(max(0, side.start - RIM), side.stop + RIM) for side in boxes[0])
     soft = ndimage.gaussian_filter(marked[box].astype(np.float32), blur, truncate=2.5)
     return box, np.maximum((gain * soft).clip(max=1), marked[box])
-
-
-def _levels(frame: ScanFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's middle and spread, shaped to broadcast over the pixels."""
-    coarse = frame.pixels[:, ::2, ::2, ::2]
-    levels = np.array([robust_levels(channel, foreground(channel)) for channel in coarse])
-    middle, spread = levels.T.astype(np.float32)[..., None, None, None]
-    return middle, spread
 
 
 def _pasted(

@@ -37,6 +37,27 @@ def ragged(frame: ScanFrame, rng: Generator) -> ScanFrame:
     return replace(frame, pixels=np.where(kept, filled, low))
 
 
+def blended(frame: ScanFrame, other: ScanFrame, rng: Generator) -> ScanFrame:
+    """With a little of another sequence of the same anatomy added, or taken away.
+
+    Tissues and lesions then differ from each other in a new way, as under another protocol.
+    """
+    (_, spread), (other_middle, other_spread) = map(levels, (frame, other))
+    beside = frame.boxed_grid.sample(other.boxed_grid.holding(other.pixels))
+    contrast = 3 * np.tanh((beside - other_middle) / (3 * other_spread))
+    low, weight = frame.pixels.min(), float(np.clip(rng.normal(0, 0.2), -0.4, 0.4))
+    change = weight * spread * contrast * (frame.pixels > low)
+    return replace(frame, pixels=(frame.pixels + change).clip(low))
+
+
+def levels(frame: ScanFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's middle and spread, shaped to broadcast over the pixels."""
+    coarse = frame.pixels[:, ::2, ::2, ::2]
+    each = np.array([robust_levels(channel, foreground(channel)) for channel in coarse])
+    middle, spread = each.T.astype(np.float32)[..., None, None, None]
+    return middle, spread
+
+
 def cloud(shape: tuple[int, ...], knots: int, rng: Generator) -> np.ndarray:
     """Smooth noise, through ``knots`` standard normal values along each axis."""
     coarse = torch.from_numpy(rng.standard_normal((1, 1, knots, knots, knots), np.float32))
@@ -60,6 +81,8 @@ def _varied(
     for chance, change in ((0.8, _gamma), (0.6, _biased), (0.3, _thickened), (0.4, _noisy)):
         if rng.random() < chance * min(augmentation.appearance, 1):
             unit = change(unit, augmentation.appearance, rng)
+    if augmentation.coarse and rng.random() < augmentation.coarse:
+        unit = _coarse(unit, rng)
     return (low + span * unit).astype(np.float32, copy=False)
 
 
@@ -91,6 +114,13 @@ def _biased(unit: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
 def _thickened(unit: np.ndarray, strength: float, rng: Generator) -> np.ndarray:
     sigma = rng.uniform(0.5, 0.5 + 1.6 * strength)
     return blurred(unit, sigma * np.eye(3)[rng.integers(3)])
+
+
+def _coarse(unit: np.ndarray, rng: Generator) -> np.ndarray:
+    """A quick scan, resampled: its noise is as smooth as its anatomy."""
+    sigmas = rng.uniform(0.2, 0.9, 3)
+    sigmas[rng.integers(3)] = rng.uniform(0.5, 2.2)
+    return blurred(_noisy(unit, 2.5, rng), sigmas)
 
 
 def _noisy(unit: np.ndarray, strength: float, rng: Generator) -> np.ndarray:

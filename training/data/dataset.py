@@ -40,12 +40,14 @@ class Case:
 
     Attributes:
         channels: The names of those it was cut down to, if it was.
+        stack: The name of the case that it is one channel of, if that was unstacked.
     """
 
     name: str
     patient: str
     read: Callable[[], Labelled]
     channels: tuple[str, ...] = ()
+    stack: str | None = None
 
     def shows(self, segment: Segment) -> bool:
         """False for a segment that needs contrast, in sequences that have none."""
@@ -87,7 +89,7 @@ class Dataset:
         if len(self.channels) < 2:
             return self
         cases = tuple(
-            replace(case, name=f"{case.name}/{channel}")
+            replace(case, name=f"{case.name}/{channel}", stack=case.name)
             for channel in self.channels
             for case in self.with_channels([channel]).cases
         )
