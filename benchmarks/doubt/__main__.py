@@ -1,4 +1,5 @@
 import tempfile
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -25,14 +26,20 @@ def main(
     inputs, shipped = SUBJECTS[subject]
     with tempfile.TemporaryDirectory() as folder:
         if unseen:
-            for name, held in left_out(inputs.sets(DATA), inputs.RECIPE, shipped, Path(folder)):
-                print(f"{name}, left out: {sum(held)} of {len(held)} held", flush=True)
+            for name, doubts in left_out(inputs.sets(DATA), inputs.RECIPE, shipped, Path(folder)):
+                count(f"{name}, left out", doubts)
             return
         loaded = Model.load(find_bundle(model or shipped))
         for name, images in inputs.groups(DATA, Path(folder)).items():
-            held = [loaded.segment(image).doubt is not None for image in images]
-            print(f"{name}: {sum(held)} of {len(held)} held", flush=True)
+            count(name, [loaded.segment(image).doubt for image in images])
     rank(loaded, inputs.degraded(DATA))
+
+
+def count(name: str, doubts: list[str | None]) -> None:
+    reasons = Counter(filter(None, doubts))
+    print(f"{name}: {reasons.total()} of {len(doubts)} held", flush=True)
+    for reason, times in reasons.most_common(3):
+        print(f"    {times}: {reason}")
 
 
 def rank(model: Model, degraded: Iterable[tuple[Image, np.ndarray]]) -> None:

@@ -9,6 +9,8 @@ import numpy as np
 import skimage.data
 from scipy import ndimage
 
+from segmentation.bundle import find_bundle
+from segmentation.model import Model
 from segmentation.volume import Volume
 from tests import brains
 from tests.imaging import Bench, scanner_files
@@ -26,7 +28,7 @@ OTHER_SCANS = (
     "mr-siemens-pd-t2-part",
     "mr-ge-t1-part",
 )
-PARTS = ((0, 0.5), (0.5, 1), (0.3, 0.7), (0, 0.75), (0.25, 1))  # of the way through the anatomy
+PARTS = ((0, 0.5), (0.5, 1), (0.3, 0.7), (0, 0.75), (0.25, 1))  # of the way through the brain
 
 
 def sets(data: Path) -> dict[str, Dataset]:
@@ -62,8 +64,9 @@ def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
             _like(v, (v.voxels.max() - v.voxels) * (v.voxels > 0)) for v in good[: -len(heads)]
         ),
         "Nearly black": (_like(v, v.voxels * 10 // v.voxels.max()) for v in good),
-        "A quarter or more missing": _parts(good, PARTS),
+        "A quarter or more of the brain missing": _parts(good, PARTS),
         "A tenth missing": _parts(good, ((0, 0.9), (0.1, 1))),
+        "A twentieth missing": _parts(good, ((0, 0.95), (0.05, 1))),
     }
 
 
@@ -103,13 +106,17 @@ def _drawn(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[np.ndar
 
 
 def _parts(volumes: list[Volume], spans: Iterable[tuple[float, float]]) -> Iterator[Volume]:
+    """Cut by shares of the brain, as a head that lacks only its neck is a good input."""
+    extractor = Model.load(find_bundle("brain-tumour")).extractor
+    assert extractor
     for number, volume in enumerate(volumes):
-        for turn, span in enumerate(spans):
-            yield _part(brains.resliced(volume, (number + turn) % 3), *span)
-
-
-def _part(volume: Volume, start: float, stop: float) -> Volume:
-    areas = (volume.voxels[0] > 0.1 * volume.voxels.max()).sum(axis=(1, 2))
-    ends = np.searchsorted(areas.cumsum(), np.multiply([start, stop], areas.sum()))
-    kept = slice(ends[0], None if stop == 1 else ends[1])
-    return replace(volume, voxels=volume.voxels[:, kept], origins=volume.origins[kept])
+        brain = extractor.segment(volume).masks[0]
+        for turn, (start, stop) in enumerate(spans):
+            axis = (number + turn) % 3
+            whole, below = (
+                brains.resliced(volume, axis),
+                brain.swapaxes(0, axis).sum((1, 2)).cumsum(),
+            )
+            first, last = np.searchsorted(below, np.multiply([start, stop], below[-1]))
+            kept = slice(first, None if stop == 1 else last)
+            yield replace(whole, voxels=whole.voxels[:, kept], origins=whole.origins[kept])

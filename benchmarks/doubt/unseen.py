@@ -12,21 +12,25 @@ from training.stages import Stages
 from training.train import plan, train
 
 BRIEF = {"training": {"steps": 600, "validation": 0}, "pretraining": {"steps": 100}}
+EXPERTS = {"training": {"steps": 100, "learning_rate": 1e-3}}
 
 
 def left_out(
     sets: dict[str, Dataset], recipe: str, shipped: str, folder: Path
-) -> Iterator[tuple[str, list[bool]]]:
-    """The models keep the shipped one's extractor, if it has one."""
+) -> Iterator[tuple[str, list[str | None]]]:
+    """The models have experts if the shipped one has, and keep any extractor of its."""
     settings = merged(read_settings(RECIPES / recipe), BRIEF)
-    extractor = Model.load(find_bundle(shipped)).extractor
-    if extractor:
-        extractor.save(folder / "extractor")
-    first = find_bundle(folder / "extractor") if extractor else None
+    like = Model.load(find_bundle(shipped))
+    if like.extractor:
+        like.extractor.save(folder / "extractor")
+    first = find_bundle(folder / "extractor") if like.extractor else None
     for name, unseen in sets.items():
         others = [each for each in sets.values() if each is not unseen]
         dataset, own = selected(others, settings, each_channel=True)
-        train(dataset, plan(dataset, own), folder / name, Stages(extractor=first))
-        model = Model.load(find_bundle(folder / name))
+        train(dataset, plan(dataset, own), out := folder / name, Stages(extractor=first))
+        if like.experts:
+            stages, out = Stages(find_bundle(out), experts=True), folder / f"{name}-experts"
+            train(dataset, plan(dataset, merged(own, EXPERTS)), out, stages)
+        model = Model.load(find_bundle(out))
         images = (case.read().image for case in unseen.unstacked().cases)
-        yield name, [model.segment(image).doubt is not None for image in images]
+        yield name, [model.segment(image).doubt for image in images]
