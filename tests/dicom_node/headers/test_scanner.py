@@ -46,7 +46,7 @@ BOMBS = {
     ),
     "values": (
         lambda: opening(0x00200032, SIZE) + b"1\\" * (SIZE // 2),
-        "more than the node will read",
+        "no usable position",
     ),
 }
 
