@@ -9,6 +9,7 @@ from segmentation.network import AdaptiveUNet
 from segmentation.view import View
 
 PERCENTILES = (0.5, 2, 5, 10, 20, 35, 65, 80, 90, 95, 98, 99.5)
+INVERTED = "the image looks inverted, or is of a kind that the model was not trained on"
 
 
 @torch.no_grad()
@@ -27,9 +28,22 @@ def domain(network: AdaptiveUNet, view: View, code: Tensor) -> Tensor:
     return torch.cat([torch.cat([code, *moments], dim=1)[0].cpu(), *means, levels])
 
 
-def chooser(network: AdaptiveUNet, experts: int) -> nn.Linear:
-    """From a domain to a score for each expert."""
-    architecture = network.architecture
-    code_size = architecture.prior.code_size(network.dimensions) if architecture.prior else 0
-    statistics = 4 * architecture.widths[0] + sum(architecture.widths)
-    return nn.Linear(code_size + statistics + len(PERCENTILES), experts)
+class Chooser(nn.Linear):
+    """From a domain to a score for each expert's images, and then for their negatives."""
+
+    def __init__(self, network: AdaptiveUNet, experts: int) -> None:
+        architecture = network.architecture
+        code_size = architecture.prior.code_size(network.dimensions) if architecture.prior else 0
+        statistics = 4 * architecture.widths[0] + sum(architecture.widths)
+        super().__init__(code_size + statistics + len(PERCENTILES), 2 * experts)
+
+    def choose(self, features: Tensor) -> tuple[int, str | None]:
+        """The number of the expert, and any doubt that the image suits one."""
+        scores = self(features)
+        return int(scores.chunk(2)[0].argmax()), INVERTED if inversion(scores) > 0 else None
+
+
+def inversion(scores: Tensor) -> Tensor:
+    """From a chooser's (..., scores), how far the best negative leads the best true image."""
+    positives, negatives = scores.chunk(2, dim=-1)
+    return negatives.amax(dim=-1) - positives.amax(dim=-1)

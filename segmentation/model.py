@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
-from segmentation.choice import chooser, domain
+from segmentation.choice import Chooser, domain
 from segmentation.doubt import Resemblance, Signs, certainty, doubt, pooled
 from segmentation.logits import clean, contested
 from segmentation.manifest import Manifest, PhotographSettings
@@ -55,7 +55,7 @@ class Model:
             Model.untrained(manifest.model_copy(update=alone | {"familiar": familiar}))
             for familiar in manifest.experts.values()
         ]
-        self.chooser = chooser(network, len(self.experts)) if self.experts else None
+        self.chooser = Chooser(network, len(self.experts)) if self.experts else None
 
     @classmethod
     def untrained(cls, manifest: Manifest) -> "Model":
@@ -99,10 +99,10 @@ class Model:
         frame, unfit = self._extracted(image)
         view = frame.view()
         code = self.code(view)
-        expert = self.expert(view, code)
+        expert, unsuited = self.expert(view, code)
         values, signs = expert.examine(view, code)
         field = frame.field_mask() if isinstance(frame, PhotographFrame) else None
-        reason = unfit or expert._doubt(signs)
+        reason = unfit or expert._doubt(signs) or unsuited
         return Prediction(frame.restore(values), field, reason, signs.certainty)
 
     def organ(self, volume: Volume) -> Organ:
@@ -125,15 +125,16 @@ class Model:
         prior = self.manifest.architecture.prior
         return self.network.code(view.thumbnail(prior.side if prior else 1)[None].to(self.device))
 
-    def expert(self, view: View, code: Tensor) -> "Model":
-        """The expert that suits the image; a model that has none is its own."""
+    def expert(self, view: View, code: Tensor) -> tuple["Model", str | None]:
+        """The best expert for the image, and any doubt about it. A model without is its own."""
         if not self.chooser:
-            return self
-        return self.experts[int(self.chooser(domain(self.network, view, code)).argmax())]
+            return self, None
+        number, reason = self.chooser.choose(domain(self.network, view, code))
+        return self.experts[number], reason
 
     def values(self, view: View, code: Tensor) -> np.ndarray:
         """float32 (segments, *space), above 0 within each segment."""
-        return self.expert(view, code).examine(view, code)[0]
+        return self.expert(view, code)[0].examine(view, code)[0]
 
     @torch.inference_mode()
     def examine(self, view: View, code: Tensor) -> tuple[np.ndarray, Signs]:

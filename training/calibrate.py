@@ -11,6 +11,7 @@ from segmentation.manifest import Familiar, WholeOrgan
 from segmentation.model import Model
 from segmentation.scan import ScanFrame
 from training.errors import TrainingError
+from training.gaussians import covariance
 from training.progress import tracked
 from training.recipe import Recipe
 from training.samples import Sample, disguised
@@ -18,7 +19,6 @@ from training.samples import Sample, disguised
 FEWEST_CASES = 8
 MOST_CASES = 60
 FOLDS = 5
-SHRINKAGE = 0.05
 ROOM = 1.5  # for good images from other scanners, which lie further out than the training cases
 SIZES = 1.6  # an organ may be this many times larger, or smaller, than the median
 FLATNESS = 2.0  # and its flattest end this many times the median
@@ -45,12 +45,14 @@ def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Famili
     distances = [_fit(features[folds != fold])(features[folds == fold]) for fold in range(FOLDS)]
     model.resemblance = _fit(features)
     certainties = [signs.certainty for signs in plain]
+    may_be_empty = augmentation.healed > 0 or not all(sample.spots for sample in samples)
+    margin = 0.7 if may_be_empty else 0.8  # a lesion may rightly be small, and so less certain
     return Familiar(
         least_light=0.15 * min(signs.light for signs in plain),
-        least_certainty=0.8 * min(filter(None, certainties), default=0),
+        least_certainty=margin * min(filter(None, certainties), default=0),
         usual_certainty=float(np.quantile(certainties, 0.1)),
         greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
-        may_be_empty=augmentation.healed > 0 or not all(sample.spots for sample in samples),
+        may_be_empty=may_be_empty,
     )
 
 
@@ -74,12 +76,10 @@ def _some(samples: Sequence[Sample]) -> Iterable[Sample]:
 
 
 def _fit(features: Tensor) -> Resemblance:
-    """From (cases, guises, n); the correlations are shrunk, as the cases are few."""
+    """From (cases, guises, n)."""
     features = features.flatten(0, 1)
-    mean, spread = features.mean(dim=0), features.std(dim=0) + 1e-3
-    standard = ((features - mean) / spread).double()
-    correlation = torch.lerp(standard.T.cov(), torch.eye(len(mean)).double(), SHRINKAGE)
-    resemblance = Resemblance(len(mean))
-    resemblance.mean = mean
-    resemblance.whitening = torch.linalg.cholesky(correlation.inverse()).float() / spread[:, None]
+    precision = covariance(features, features.std(dim=0)).inverse()
+    resemblance = Resemblance(features.shape[1])
+    resemblance.mean = features.mean(dim=0)
+    resemblance.whitening = torch.linalg.cholesky(precision).float()
     return resemblance

@@ -26,8 +26,11 @@ def main(
     inputs, shipped = SUBJECTS[subject]
     with tempfile.TemporaryDirectory() as folder:
         if unseen:
-            for name, doubts in left_out(inputs.sets(DATA), inputs.RECIPE, shipped, Path(folder)):
-                count(f"{name}, left out", doubts)
+            sets = inputs.sets(DATA)
+            for name, answers in left_out(sets, inputs.RECIPE, inputs.STEPS, shipped, Path(folder)):
+                count(f"{name}, left out", [doubt for doubt, _ in answers])
+                good = [doubt for doubt, score in answers if score >= POOR]
+                count(f"{name}, left out, with a Dice of {POOR} or more", good)
             return
         loaded = Model.load(find_bundle(model or shipped))
         for name, images in inputs.groups(DATA, Path(folder)).items():

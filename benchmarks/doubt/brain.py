@@ -17,7 +17,7 @@ from tests.imaging import Bench, scanner_files
 from training.data.dataset import Dataset
 from training.data.layouts import open_dataset
 
-RECIPE = "brain.toml"
+RECIPE, STEPS = "brain.toml", 1200
 SITES = ("CBICA", "TCIA", "2013")
 OTHER_SCANS = (
     "ct-ge-tilt-uneven",
@@ -44,6 +44,8 @@ def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
     bench, rng = Bench(folder), np.random.default_rng(1)
     heads = [brains.scanned(bench, scanner_files(name)) for name in brains.VOLUNTEERS]
     good = [*islice(_volumes(data / "brats/test"), 0, None, 3), *heads]
+    stripped = good[: -len(heads)]
+    thick = [brains.resliced(volume, 0, 5) for volume in stripped]
     shape = good[0].voxels.shape
     noise = (ndimage.gaussian_filter(rng.normal(100, 20, shape), blur) for blur in (0, 1, 2, 4))
     return {
@@ -61,7 +63,8 @@ def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
         ),
         "Inverted": (_like(v, v.voxels.max() - v.voxels) for v in good),
         "Inverted within the brain alone": (
-            _like(v, (v.voxels.max() - v.voxels) * (v.voxels > 0)) for v in good[: -len(heads)]
+            _like(v, (v.voxels.max() - v.voxels) * (v.voxels > 0))
+            for v in chain(stripped, thick, _volumes(data / "brats/test-1mm"))
         ),
         "Nearly black": (_like(v, v.voxels * 10 // v.voxels.max()) for v in good),
         "A quarter or more of the brain missing": _parts(good, PARTS),

@@ -13,7 +13,7 @@ from training.data.dataset import Dataset
 from training.data.files import image_files, read_image
 from training.data.layouts import open_dataset
 
-RECIPE = "retina.toml"
+RECIPE, STEPS = "retina.toml", 600
 SETS = ("chase", "hrf", "fives", "stare")
 SCANS = ("dx-no-geometry", "mr-siemens-t1-sag", "mr-philips-t1-3d", "ct-ge-tilt-uneven")
 

@@ -6,20 +6,24 @@ from pathlib import Path
 from benchmarks import RECIPES
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
-from training.data.dataset import Dataset, selected
+from training.data.dataset import Dataset, Labelled, selected
+from training.metrics import dice
 from training.recipe import merged, read_settings
 from training.stages import Stages
 from training.train import plan, train
 
-BRIEF = {"training": {"steps": 600, "validation": 0}, "pretraining": {"steps": 100}}
 EXPERTS = {"training": {"steps": 100, "learning_rate": 1e-3}}
+
+Answer = tuple[str | None, float]
+"""Any doubt, and the first segment's Dice."""
 
 
 def left_out(
-    sets: dict[str, Dataset], recipe: str, shipped: str, folder: Path
-) -> Iterator[tuple[str, list[str | None]]]:
+    sets: dict[str, Dataset], recipe: str, steps: int, shipped: str, folder: Path
+) -> Iterator[tuple[str, list[Answer]]]:
     """The models have experts if the shipped one has, and keep any extractor of its."""
-    settings = merged(read_settings(RECIPES / recipe), BRIEF)
+    brief = {"training": {"steps": steps, "validation": 0}, "pretraining": {"steps": 100}}
+    settings = merged(read_settings(RECIPES / recipe), brief)
     like = Model.load(find_bundle(shipped))
     if like.extractor:
         like.extractor.save(folder / "extractor")
@@ -32,5 +36,9 @@ def left_out(
             stages, out = Stages(find_bundle(out), experts=True), folder / f"{name}-experts"
             train(dataset, plan(dataset, merged(own, EXPERTS)), out, stages)
         model = Model.load(find_bundle(out))
-        images = (case.read().image for case in unseen.unstacked().cases)
-        yield name, [model.segment(image).doubt for image in images]
+        yield name, [_answer(model, case.read()) for case in unseen.unstacked().cases]
+
+
+def _answer(model: Model, labelled: Labelled) -> Answer:
+    prediction, truth = model.segment(labelled.image), labelled.masks(model.manifest.segments)
+    return prediction.doubt, dice(prediction.masks[0], truth[0])

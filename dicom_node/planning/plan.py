@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dicom_node.headers.frame import Frame
-from dicom_node.headers.instance import Instance
+from dicom_node.headers.instance import SECTIONAL_MODALITIES, Instance
 from dicom_node.planning.completeness import incompleteness
 from dicom_node.planning.contrast import shows_enhancement
 from dicom_node.planning.kinds import unsuitability, unusual_kind
@@ -104,7 +104,11 @@ def _fault(stack: Stack) -> str | None:
     written = (stack.first.text(keyword) for keyword in COPIED_UIDS)
     if any("\\" in uid or len(uid) > 2 * 64 for uid in written):
         return "one of the image's UIDs is not a UID"
-    if not stack.excess and instance.is_sectional and stack.first.is_undescribed:
+    if (
+        not stack.excess
+        and instance.modality in SECTIONAL_MODALITIES
+        and stack.first.is_undescribed
+    ):
         return "the per-frame functional groups are malformed, or more than the node will read"
     return stack.excess
 

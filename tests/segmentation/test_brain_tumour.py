@@ -43,7 +43,7 @@ def test_a_healthy_head_passes_with_no_tumour(name, tmp_path):
 def test_each_sequence_goes_to_its_expert(model, patient):
     for name, expert in zip(model.manifest.experts, model.experts, strict=True):
         view = model.frame(patient[0][name]).view()
-        assert model.expert(view, model.code(view)) is expert
+        assert model.expert(view, model.code(view)) == (expert, None)
 
 
 def test_a_tumour_is_found_inside_a_head(model, head, patient):
@@ -72,6 +72,13 @@ def test_the_plane_of_the_slices_makes_no_difference(model, patient):
 )
 def test_a_spoilt_head_is_doubted(spoil, reason, model, head):
     assert reason in model.segment(spoil(head)).doubt
+
+
+@pytest.mark.parametrize("sequence", brains.HEADERS)
+def test_a_brain_inverted_on_its_black_background_is_doubted(sequence, model, patient):
+    voxels = patient[0][sequence].voxels
+    negative = replace(patient[0][sequence], voxels=(voxels.max() - voxels) * (voxels > 0))
+    assert model.segment(negative).doubt
 
 
 @pytest.mark.parametrize("shape", [(2, 2, 2), (2, 90, 90), (90, 2, 3), (100, 100, 100)])

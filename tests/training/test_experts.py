@@ -38,7 +38,7 @@ def test_each_channel_goes_to_its_own_expert(adaptive_unet, tmp_path):
     unseen = two_contrasts(tmp_path / "unseen", [99])
     for case, expert in zip(open_dataset(unseen).unstacked().cases, model.experts, strict=True):
         view = model.frame(case.read().image).view()
-        assert model.expert(view, model.code(view)) is expert
+        assert model.expert(view, model.code(view)) == (expert, None)
     printed = adaptive_unet("evaluate", tmp_path / "whole", unseen, "--json", "--out", tmp_path)
     assert min(json.loads(line)["dice"]["Whole tumour"] for line in printed.out.splitlines()) > 80
 
@@ -47,6 +47,10 @@ def test_each_channel_goes_to_its_own_expert(adaptive_unet, tmp_path):
     assert "--extractor" in adaptive_unet(*train, *stages[:3], *same, "--resume", status=2).err
     alone = adaptive_unet(*train, "--experts", "--out", tmp_path / "other", status=2)
     assert "--start-from" in alone.err
+    few = "train", two_contrasts(tmp_path / "few", [20, 21]), *train[2:], "--experts", "--steps", 1
+    adaptive_unet(*few, "--start-from", tmp_path / "whole", "--out", tmp_path / "tuned")
+    tuned = Model.load(find_bundle(tmp_path / "tuned"))
+    assert torch.equal(tuned.chooser.weight, model.chooser.weight)
     further = "train", data, "--channels", "flair", "--start-from", tmp_path / "whole"
     adaptive_unet(*further, "--steps", 1, "--out", tmp_path / "further")
     assert find_bundle(tmp_path / "further").manifest.extractor == model.manifest.extractor
