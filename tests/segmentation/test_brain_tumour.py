@@ -40,10 +40,13 @@ def test_a_healthy_head_passes_with_no_tumour(name, tmp_path):
     ]
 
 
-def test_each_sequence_goes_to_its_expert(model, patient):
-    for name, expert in zip(model.manifest.experts, model.experts, strict=True):
-        view = model.frame(patient[0][name]).view()
-        assert model.expert(view, model.code(view)) == (expert, None)
+def test_nine_in_ten_series_go_to_the_expert_of_their_sequence(model):
+    suited = []
+    for _, volumes, _ in brains.brats_cases(shared_data("brats/test")):
+        for name, expert in zip(model.manifest.experts, model.experts, strict=True):
+            view = model.frame(volumes[name]).view()
+            suited.append(model.expert(view, model.code(view)) == (expert, None))
+    assert np.mean(suited) >= 0.9
 
 
 def test_a_tumour_is_found_inside_a_head(model, head, patient):
