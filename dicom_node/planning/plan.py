@@ -104,13 +104,11 @@ def _fault(stack: Stack) -> str | None:
     written = (stack.first.text(keyword) for keyword in COPIED_UIDS)
     if any("\\" in uid or len(uid) > 2 * 64 for uid in written):
         return "one of the image's UIDs is not a UID"
-    if (
-        not stack.excess
-        and instance.modality in SECTIONAL_MODALITIES
-        and stack.first.is_undescribed
-    ):
+    if excess := stack.excess:
+        return excess
+    if instance.modality in SECTIONAL_MODALITIES and stack.first.is_undescribed:
         return "the per-frame functional groups are malformed, or more than the node will read"
-    return stack.excess
+    return None
 
 
 def _refusal(route: Route, stack: Stack, manifest: Manifest) -> str | None:
