@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dicom_node.pixels.coverage import cut_short
-from dicom_node.pixels.load import load_photograph, load_volume, read_frames
+from dicom_node.planning.coverage import cut_short
 from dicom_node.planning.order import JobError, Order, Outcome
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.load import load_image
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.stamp import load_standard
 from dicom_node.results.write import write_result
+from dicom_node.sources import read_frames
 from segmentation.bundle import Bundle
 from segmentation.model import Model, Prediction
 from segmentation.volume import Volume
@@ -30,8 +32,11 @@ def run_job(order: Order, bundle: Bundle, *, root: Path, out: Path) -> Outcome:
         return Outcome(hold=order.hold, frames=len(order.frames))
     manifest, timings = bundle.manifest, dict[str, float]()
     with _timed(timings, "read"):
-        frames = read_frames(order.frames, root=root)
-        image = load_volume(frames) if manifest.dimensions == 3 else load_photograph(frames[0])
+        try:
+            frames = read_frames(order.frames, root=root)
+            image = load_image(frames)
+        except UnreadableError as error:
+            raise JobError(str(error)) from error
         partial = cut_short(image, manifest) if isinstance(image, Volume) else None
     with _timed(timings, "segment"):
         prediction = _predict(bundle, image)

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.linalg
 import scipy.ndimage
 
-from dicom_node.pixels.load import load_volume, read_frames
+from dicom_node.reader.load import load_volume
+from dicom_node.sources import read_frames
 from segmentation.resampling import placed, resampled
 from segmentation.volume import Volume
 from tests.phantoms import Geometry, changed, slices

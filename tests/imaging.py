@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from pydicom import dcmread
 
-from dicom_node.headers.instance import read_instance
 from dicom_node.job import run_job
 from dicom_node.planning.order import Order, Outcome
 from dicom_node.planning.plan import plan
 from dicom_node.planning.routes import Route
+from dicom_node.reader.instance import read_instance
 from segmentation.bundle import find_bundle
 from tests.bundles import threshold_bundle
 from tests.needs import program, shared_data

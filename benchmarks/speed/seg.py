@@ -9,9 +9,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from benchmarks.speed.race import Row, race, timed
-from dicom_node.pixels.load import load_volume, read_frames
+from dicom_node.reader.load import load_volume
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.write import write_result
+from dicom_node.sources import read_frames
 from tests.imaging import Bench
 from tests.needs import program
 from tests.phantoms import Geometry, slices

@@ -8,8 +8,8 @@ from pydicom import Dataset
 from pynetdicom.dsutils import encode
 
 from dicom_node.errors import ConfigError
-from dicom_node.headers.header import Header
 from dicom_node.logs import printable
+from dicom_node.reader.header import Header
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 if TYPE_CHECKING:
-    from dicom_node.headers.instance import Instance
+    from dicom_node.reader.instance import Instance
 
 Paths = Annotated[
     list[Path],
@@ -41,8 +41,8 @@ def read_files(
 
     A file that is not DICOM is passed over, unless it was asked for by name.
     """
-    from dicom_node.headers.files import NotDicomError, UnreadableError
-    from dicom_node.headers.instance import read_instance
+    from dicom_node.reader.errors import NotDicomError, UnreadableError
+    from dicom_node.reader.instance import read_instance
 
     instances, problems, named, seen = [], [], set(paths), set[Path]()
     files = list(dict.fromkeys(file for path in paths for file in _files_under(path, seen)))

@@ -5,8 +5,8 @@ from itertools import pairwise
 from math import isclose
 from statistics import median
 
-from dicom_node.headers.frame import Frame
-from dicom_node.planning.stack import Stack
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.stack import Stack
 
 GAP = 1.5  # times the usual step
 NEIGHBOURS = 3

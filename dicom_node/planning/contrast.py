@@ -2,7 +2,7 @@
 
 import re
 
-from dicom_node.headers.frame import Frame
+from dicom_node.reader.frame import Frame
 
 NO_AGENT = re.compile(
     r"[\W\d_]*(ml|cc)?|(no|non|none|not|n|na|n/a|n\.a|nil|null|unknown|unspecified|off|false|w/o|wo"

@@ -2,9 +2,9 @@
 
 import re
 
-from dicom_node.headers.frame import Frame
-from dicom_node.headers.instance import SECTIONAL_MODALITIES
-from dicom_node.planning.stack import Stack
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.instance import SECTIONAL_MODALITIES
+from dicom_node.reader.stack import Stack
 from segmentation.manifest import Manifest
 
 
@@ -62,18 +62,6 @@ def unusual_kind(stack: Stack) -> str | None:
     if _is_computed(frame):
         return "a derived result, such as a map, projection or subtraction"
     return None
-
-
-def is_mosaic(frame: Frame) -> bool:
-    """Whether it says so, counts its tiles, or is echo-planar and far wider than was acquired."""
-    tiles = frame.instance.header.private_number(0x0019, "SIEMENS MR HEADER", 0x0A) or 0
-    acquired = max(frame.numbers("AcquisitionMatrix"), default=0)
-    oversized = (
-        "EP" in frame.texts("ScanningSequence")
-        and "SIEMENS" in frame.text("Manufacturer").upper()
-        and 0 < 3 * acquired <= frame.instance.frame_shape[1]
-    )
-    return "MOSAIC" in frame.type or tiles > 1 or oversized
 
 
 def _is_localizer(stack: Stack) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from pydicom.datadict import dictionary_has_tag, dictionary_VR
 
-from dicom_node.headers.frame import Frame
 from dicom_node.planning.conditions import Condition
 from dicom_node.planning.routes import Route, tag_path
-from dicom_node.planning.stack import Stack
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.stack import Stack
 
 PATIENT_GROUP = 0x0010
 IMPERSONAL_VRS = frozenset({"CS", "DS", "IS", "US", "SS", "UL", "SL", "FL", "FD"})

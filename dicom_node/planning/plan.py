@@ -1,18 +1,17 @@
 """Deciding, from headers alone, what becomes of each stack."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dicom_node.headers.frame import Frame
-from dicom_node.headers.instance import SECTIONAL_MODALITIES, Instance
 from dicom_node.planning.completeness import incompleteness
 from dicom_node.planning.contrast import shows_enhancement
 from dicom_node.planning.kinds import unsuitability, unusual_kind
 from dicom_node.planning.matching import mismatch
-from dicom_node.planning.order import Order, Outputs, SourceFrame
+from dicom_node.planning.order import Order, Outputs, SourceFrame, digest_of
 from dicom_node.planning.routes import Route
-from dicom_node.planning.splitting import grouped, stacks_of
-from dicom_node.planning.stack import Series, Stack
+from dicom_node.reader.instance import SECTIONAL_MODALITIES, Instance
+from dicom_node.reader.splitting import stacks_of
+from dicom_node.reader.stack import Stack
 from segmentation.bundle import Bundle
 from segmentation.manifest import Manifest
 
@@ -48,30 +47,21 @@ def plan(
     instances: Sequence[Instance], routes: Sequence[Route], bundles: Mapping[str, Bundle]
 ) -> list[Decision]:
     """One decision a stack. Of two instances with one UID, the later counts."""
-    latest = {instance.sop_uid: instance for instance in instances}
-    return [
-        _decide(stack, routes, bundles)
-        for series in grouped(latest.values(), lambda instance: instance.series_uid).values()
-        for stack in _stacks(series)
-    ]
+    return [_decide(stack, routes, bundles) for stack in stacks_of(instances)]
 
 
-def _stacks(series: Sequence[Instance]) -> Iterator[Stack]:
-    """Objects that are not source images count only in a series that has none."""
-    if images := [each for each in series if each.has_pixels and not each.is_result]:
-        yield from stacks_of(images)
-        return
-    for instance in series:
-        frames = (Frame(instance),)
-        flaw = "a segmentation or other result" if instance.is_result else "not an image"
-        yield Stack(frames, (instance.sop_uid,), Series(frames), flaw=flaw)
+def _identity(stack: Stack) -> str:
+    """A digest of the patient, study and series."""
+    people = sorted({instance.identity for instance in stack.instances})
+    return digest_of(people, stack.first.instance.series_uid)
 
 
 def _decide(stack: Stack, routes: Sequence[Route], bundles: Mapping[str, Bundle]) -> Decision:
     instance = stack.first.instance
     unlisted = instance.excess or instance.is_result  # such a stack has only its first frame
     frames = instance.frame_count if unlisted else len(stack.frames)
-    decision = Decision(instance.series_uid, stack.key, frames, stack.instances, stack.summary)
+    key = digest_of(_identity(stack), stack.traits)[:32]
+    decision = Decision(instance.series_uid, key, frames, stack.instances, stack.summary)
     if fault := _fault(stack):
         return replace(decision, reason=fault, failed=True)
     if stack.flaw:
@@ -143,7 +133,7 @@ def _order(stack: Stack, route: Route, bundle: Bundle) -> Order:
     return Order(
         model=route.model,
         digest=bundle.digest,
-        identity=stack.identity,
+        identity=_identity(stack),
         frames=tuple(
             SourceFrame(
                 path=frame.instance.path, sop_uid=frame.instance.sop_uid, number=frame.index + 1

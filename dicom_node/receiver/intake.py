@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from dicom_node.config.schema import Limits
-from dicom_node.headers.files import UnreadableError
-from dicom_node.headers.instance import read_instance
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.arrivals import Arrival
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
 from dicom_node.receiver.negotiation import Caller
 from dicom_node.spool.folder import Spool
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pydicom.uid import UID
 
-from dicom_node.headers.decoding import MALFORMED
-from dicom_node.headers.header import Header
+from dicom_node.reader.decoding import MALFORMED
+from dicom_node.reader.header import Header
 
 KEPT_BYTES = 1 << 16
 SERIES_INSTANCE_UID = 0x0020000E

@@ -13,8 +13,8 @@ from pydicom.dataelem import RawDataElement
 from pydicom.sr.coding import Code
 from pydicom.tag import Tag
 
-from dicom_node.headers.frame import Frame
-from dicom_node.headers.instance import Instance
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.instance import Instance
 from dicom_node.results.source import decimals
 
 SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dicom_node.headers.frame import Frame
-from dicom_node.headers.plane import Vector
 from dicom_node.planning.order import Measurement
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.plane import Vector
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 1536
 SOLID, TINT = 0.75, 0.25  # opacity over a photograph, and inside an outline on a section

@@ -10,9 +10,10 @@ from highdicom.color import CIELabColor
 from PIL import Image
 from pydicom import Dataset, dcmread
 
-from dicom_node.pixels.load import load_photograph, read_frames
 from dicom_node.planning.order import Order, Outcome
+from dicom_node.reader.load import load_photograph
 from dicom_node.results.picture import Mark, notes_on, picture
+from dicom_node.sources import read_frames
 
 
 @dataclass(frozen=True, eq=False)

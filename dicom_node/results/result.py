@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from dicom_node.headers.frame import Frame
 from dicom_node.planning.order import Measurement, Order, digest_of
+from dicom_node.reader.frame import Frame
 from dicom_node.results import source
 from segmentation.manifest import Manifest, Segment
 from segmentation.volume import Volume

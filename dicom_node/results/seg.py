@@ -9,9 +9,9 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from dicom_node.headers.frame import Frame
 from dicom_node.identity import SOFTWARE_NAME
 from dicom_node.planning.order import Form
+from dicom_node.reader.frame import Frame
 from dicom_node.results import source
 from dicom_node.results.frame_groups import per_frame_groups, referenced_series
 from dicom_node.results.result import Finding, Result

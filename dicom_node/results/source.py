@@ -15,10 +15,10 @@ from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.valuerep import format_number_as_ds
 
-from dicom_node.headers.frame import Frame
-from dicom_node.headers.header import Header
-from dicom_node.headers.instance import Instance
-from dicom_node.headers.plane import Plane
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.header import Header
+from dicom_node.reader.instance import Instance
+from dicom_node.reader.plane import Plane
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # Parts of letters, where Windows or UTF-8 text was passed off as Latin-1. Only UTF-8 may hold them.

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from dicom_node.config.schema import Config
-from dicom_node.headers.files import UnreadableError
-from dicom_node.headers.instance import Instance, read_instance
-from dicom_node.headers.limits import MAX_FRAMES
 from dicom_node.ledger.arrivals import Arrival, Batch
 from dicom_node.ledger.plans import Planned, Subject
 from dicom_node.ledger.states import State
 from dicom_node.planning.order import Order
 from dicom_node.planning.plan import Decision, plan
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import Instance, read_instance
+from dicom_node.reader.limits import MAX_FRAMES
 
 LONGEST_TEXT = 128
 MAX_HEADERS_MB = 1024

@@ -4,7 +4,8 @@ import threading
 
 from fastapi import APIRouter, HTTPException, Response
 
-from dicom_node.planning.order import JobError, Outcome
+from dicom_node.planning.order import Outcome
+from dicom_node.reader.errors import UnreadableError
 from dicom_node.spool.attempt import Attempt
 from dicom_node.spool.folder import spool_root
 from dicom_node.web.console import TheConsole
@@ -32,7 +33,7 @@ def picture(console: TheConsole, job_id: int, frame: int | None = None) -> Respo
         with _drawing:
             frame = telling_frame(outcome, folder=folder) if frame is None else frame
             png = preview(order, outcome, root=root, folder=folder, frame=frame)
-    except JobError as error:
+    except UnreadableError as error:
         raise HTTPException(422, str(error)) from None
     except FileNotFoundError:
         raise HTTPException(404, "the files of this job are gone from the spool") from None

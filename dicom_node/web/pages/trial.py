@@ -53,9 +53,9 @@ async def try_routes(request: Request, console: TheConsole) -> Response:
 
 def _decide(request: Request, console: Console, form: FormData) -> Response:
     # These are large, and often never needed.
-    from dicom_node.headers.files import UnreadableError
-    from dicom_node.headers.instance import read_instance
     from dicom_node.planning.plan import plan
+    from dicom_node.reader.errors import UnreadableError
+    from dicom_node.reader.instance import read_instance
 
     config, instances, unread = console.config(), [], []
     titles = {key: str(form.get(key, "")).strip() for key in ("calling_ae", "called_ae")}

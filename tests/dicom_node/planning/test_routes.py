@@ -4,10 +4,10 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from dicom_node.headers.instance import read_instance
 from dicom_node.planning.conditions import Condition
 from dicom_node.planning.plan import plan
 from dicom_node.planning.routes import Route
+from dicom_node.reader.instance import read_instance
 from tests.phantoms import enhanced, item, photograph, save, slices
 
 

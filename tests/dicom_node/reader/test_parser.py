@@ -13,8 +13,8 @@ UNDEFINED = 2**32 - 1
 PLAN_IN_LITTLE_MEMORY = """
 import resource, sys
 from pathlib import Path
-from dicom_node.headers.files import UnreadableError
-from dicom_node.headers.instance import read_instance
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
 from dicom_node.planning.plan import plan
 
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

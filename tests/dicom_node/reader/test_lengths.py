@@ -6,9 +6,9 @@ from io import BytesIO
 import pytest
 from pydicom.filereader import read_dataset
 
-from dicom_node.headers.header import Header, tag_of
-from dicom_node.headers.scanner import ITEM, ITEM_END, SEQUENCE_END, UNDEFINED_LENGTH
-from tests.dicom_node.headers.test_header import assert_alike
+from dicom_node.reader.header import Header, tag_of
+from dicom_node.reader.parser import ITEM, ITEM_END, SEQUENCE_END, UNDEFINED_LENGTH
+from tests.dicom_node.reader.test_header import assert_alike
 
 
 def element(attribute, value=b"", *, length=None):

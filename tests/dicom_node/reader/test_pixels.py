@@ -10,9 +10,9 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
 
-from dicom_node.headers.instance import read_instance
-from dicom_node.pixels.decode import stored_frames
-from dicom_node.planning.order import JobError
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
+from dicom_node.reader.pixels import stored_frames
 from tests.imaging import scanner_files
 from tests.phantoms import as_jpeg, changed, enhanced, photograph, save, slices, spotted
 
@@ -27,17 +27,17 @@ HTJ2K = bytes.fromhex(
 DECODE_IN_LITTLE_MEMORY = """
 import resource, sys
 from pathlib import Path
-from dicom_node.pixels.decode import stored_frames
-from dicom_node.headers.files import UnreadableError
-from dicom_node.headers.instance import read_instance
-from dicom_node.planning.order import JobError
+from dicom_node.reader.pixels import stored_frames
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
+from dicom_node.reader.errors import UnreadableError
 
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**28,) * 2)
 for name in sys.argv[1:]:
     try:
         print("decoded", len(list(stored_frames(read_instance(Path(name)), [0]))))
-    except (JobError, UnreadableError) as error:
+    except (UnreadableError, UnreadableError) as error:
         print(error)
 """
 
@@ -132,14 +132,14 @@ def test_colour_and_multi_frame_images_survive_compression(tmp_path, syntax):
 @pytest.mark.parametrize("edit", [lambda frame: frame[: len(frame) // 2], lambda _: b"junk" * 40])
 def test_a_broken_frame_is_one_clear_line(tmp_path, syntax, edit):
     (path,) = save([with_frame(compressed(photograph(), syntax), edit)], tmp_path)
-    with pytest.raises(JobError, match=r"^the pixel data [^\n]*$"):
+    with pytest.raises(UnreadableError, match=r"^the pixel data [^\n]*$"):
         decoded(path)
 
 
 def test_a_file_cut_short_is_one_clear_line(tmp_path):
     (path,) = save([photograph()], tmp_path)
     path.write_bytes(path.read_bytes()[:-500])
-    with pytest.raises(JobError, match="less than expected"):
+    with pytest.raises(UnreadableError, match="less than expected"):
         decoded(path)
 
 

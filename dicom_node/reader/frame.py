@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dicom_node.headers.header import Attribute, Header, tag_of
-from dicom_node.headers.instance import Instance
-from dicom_node.headers.plane import Plane
+from dicom_node.reader.header import Attribute, Header, tag_of
+from dicom_node.reader.instance import Instance
+from dicom_node.reader.plane import Plane
 
 # These functional groups describe other images.
 REFERENCES = frozenset(

@@ -2,7 +2,7 @@
 
 MAX_HEADER_BYTES = 64 * 2**20
 MAX_HEADER_INFLATION = 50  # times the size of a deflated file, pixels included
-MAX_PARSING_STEPS = 2_000_000  # see scanner.py
+MAX_PARSING_STEPS = 2_000_000  # see parser.py
 MAX_TEXT_BYTES, MAX_VALUES = 10_240, 20  # of an attribute that is read as text or numbers
 MAX_FRAMES = 10_000
 MAX_VOXELS = 2048 * 512 * 512

@@ -16,22 +16,15 @@ from pydicom.uid import (
     ImplicitVRLittleEndian,
 )
 
-from dicom_node.headers.decoding import MALFORMED
-from dicom_node.headers.header import Header
-from dicom_node.headers.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
-from dicom_node.headers.scanner import Bytes, Scanner, TooIntricateError
+from dicom_node.reader.decoding import MALFORMED
+from dicom_node.reader.errors import NotDicomError, UnreadableError
+from dicom_node.reader.header import Header
+from dicom_node.reader.limits import MAX_HEADER_BYTES, MAX_HEADER_INFLATION
+from dicom_node.reader.parser import Bytes, Parser, TooIntricateError
 
 PIXEL_TAGS = frozenset({0x7FE00008, 0x7FE00009, 0x7FE00010})
 PREAMBLE_BYTES = 128
 META_GROUP = 0x0002
-
-
-class UnreadableError(Exception):
-    """A file cannot be read as a DICOM object. One line, with no patient data."""
-
-
-class NotDicomError(UnreadableError):
-    """A file makes no claim to be DICOM."""
 
 
 class Opened(NamedTuple):
@@ -56,7 +49,7 @@ def read_header(path: Path) -> tuple[Header, Header, bool]:
         )
         _, implicit, end = header.index
         if end + 8 <= len(data):
-            pixels = Scanner(data, little_endian=little_endian).value(end, implicit)
+            pixels = Parser(data, little_endian=little_endian).value(end, implicit)
             return meta, header, pixels.length > 0
         if oversized:
             raise UnreadableError("the header is, or inflates to, more than the node will read")

@@ -12,11 +12,11 @@ from pydicom.datadict import keyword_for_tag
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import get_decoder
 
-from dicom_node.headers.decoding import MALFORMED
-from dicom_node.headers.files import read_pixel_element
-from dicom_node.headers.instance import Instance
-from dicom_node.pixels.codestream import JPEG_END, jpeg2000_shape, jpeg_shape
-from dicom_node.planning.order import JobError
+from dicom_node.reader.codestream import JPEG_END, jpeg2000_shape, jpeg_shape
+from dicom_node.reader.decoding import MALFORMED
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.files import read_pixel_element
+from dicom_node.reader.instance import Instance
 
 # Where pydicom would try a slower plugin first.
 PLUGINS = {uid.JPEGBaseline8Bit: "pillow", **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls")}
@@ -37,7 +37,7 @@ def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.nda
         yield from decode(element.value or b"", syntax, indices, options)
     except (*MALFORMED, RuntimeError, SyntaxError) as error:  # the last is Pillow's
         cause = " ".join(str(error).split())[:200]
-        raise JobError(f"the pixel data can't be decoded: {cause}") from error
+        raise UnreadableError(f"the pixel data can't be decoded: {cause}") from error
 
 
 def _options(instance: Instance) -> Options:
@@ -45,9 +45,9 @@ def _options(instance: Instance) -> Options:
     header, (rows, columns, samples) = instance.header, instance.frame_shape
     bits = header.count("BitsAllocated")
     if refusal := instance.excess:
-        raise JobError(refusal)
+        raise UnreadableError(refusal)
     if not instance.has_pixels or bits not in (1, 8, 16, 32, 64) or samples not in (1, 3):
-        raise JobError(
+        raise UnreadableError(
             f"the image has no pixels, or unusable ones: {samples} samples of {bits} bits"
         )
     colours = header.text("PhotometricInterpretation").upper()
@@ -79,7 +79,7 @@ def _compressed(
     decoder, announced = get_decoder(syntax), options["number_of_frames"]
     frames = list(generate_frames(data, number_of_frames=announced))
     if len(frames) < announced:
-        raise JobError(f"the image holds {len(frames)} of the {announced} frames it announces")
+        raise UnreadableError(f"the image holds {len(frames)} of its {announced} frames")
     single: Options = options | {
         "number_of_frames": 1,
         "planar_configuration": 0,  # the codec decides; a header's 1 is left over from before
@@ -113,7 +113,7 @@ def _check_codestream(frame: bytes, syntax: uid.UID, options: Options) -> None:
     own = (jpeg2000_shape if syntax in uid.JPEG2000TransferSyntaxes else jpeg_shape)(frame)
     announced = (options["rows"], options["columns"], options["samples_per_pixel"])
     if own is None or frame.rfind(JPEG_END) < 0:
-        raise JobError(f"the pixel data is cut short, or is not {syntax.name}")
+        raise UnreadableError(f"the pixel data is cut short, or is not {syntax.name}")
     if own != announced:
         sizes = ["×".join(map(str, shape)) for shape in (own, announced)]
-        raise JobError(f"the compressed frame is {sizes[0]}, but its header says {sizes[1]}")
+        raise UnreadableError(f"the compressed frame is {sizes[0]}, but its header says {sizes[1]}")

@@ -8,9 +8,9 @@ from pydicom import dcmread, dcmwrite, uid
 from pydicom.encaps import encapsulate
 from pydicom.multival import MultiValue
 
-from dicom_node.headers.files import UnreadableError
-from dicom_node.headers.header import Header
-from dicom_node.headers.instance import read_instance
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.header import Header
+from dicom_node.reader.instance import read_instance
 from tests.needs import shared_data
 from tests.phantoms import item, photograph, save
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_16, EXPLICIT_VR_LENGTH_32
 
-from dicom_node.headers.limits import MAX_PARSING_STEPS
+from dicom_node.reader.limits import MAX_PARSING_STEPS
 
 ITEM, ITEM_END, SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
 PIXEL_DATA = 0x7FE00010
@@ -25,7 +25,7 @@ Until = Callable[[int], bool]  # whether a tag ends what is wanted
 
 
 class TooIntricateError(ValueError):
-    """The scanner has used up its steps."""
+    """The parser has used up its steps."""
 
 
 class Index(NamedTuple):
@@ -44,7 +44,7 @@ class Value(NamedTuple):
     length: int
 
 
-class Scanner:
+class Parser:
     """All its calls share one bound on their work, which a header's size alone does not give."""
 
     def __init__(self, data: Bytes, *, little_endian: bool) -> None:

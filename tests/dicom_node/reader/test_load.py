@@ -5,11 +5,12 @@ import pytest
 import SimpleITK as sitk
 from pydicom import dcmread
 
-from dicom_node.headers import header
-from dicom_node.headers.frame import frames_of
-from dicom_node.pixels.load import load_photograph, load_volume, read_frames
-from dicom_node.planning.order import JobError
-from dicom_node.planning.splitting import stacks_of
+from dicom_node.reader import header
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.frame import frames_of
+from dicom_node.reader.load import load_photograph, load_volume
+from dicom_node.reader.splitting import stacks_of
+from dicom_node.sources import read_frames
 from tests.imaging import scanner_files
 from tests.needs import shared_data
 from tests.phantoms import changed, enhanced, item, photograph, slices, spotted
@@ -139,8 +140,8 @@ def test_a_look_up_table_is_parsed_once_for_all_of_an_objects_frames(bench, monk
 def test_a_source_that_has_gone_or_changed_fails_the_job(bench):
     frames = bench.plan(slices())[0].order.frames
     frames[0].path.write_bytes(frames[1].path.read_bytes())
-    with pytest.raises(JobError, match="has changed"):
+    with pytest.raises(UnreadableError, match="has changed"):
         read_frames(frames, root=bench.folder)
     frames[0].path.unlink()
-    with pytest.raises(JobError, match="No such file"):
+    with pytest.raises(UnreadableError, match="No such file"):
         read_frames(frames, root=bench.folder)

@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
 
-from dicom_node.headers.frame import Frame, frames_of
-from dicom_node.headers.instance import Instance
-from dicom_node.headers.plane import Vector, dot
-from dicom_node.planning.kinds import is_mosaic
-from dicom_node.planning.stack import Series, Stack
+from dicom_node.reader.frame import Frame, frames_of
+from dicom_node.reader.instance import Instance
+from dicom_node.reader.plane import Vector, dot
+from dicom_node.reader.stack import Series, Stack
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -39,8 +38,27 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return groups
 
 
-def stacks_of(images: Sequence[Instance]) -> Iterator[Stack]:
-    """Slices are planned together, and each object that is whole on its own."""
+def stacks_of(instances: Iterable[Instance]) -> Iterator[Stack]:
+    """Sort objects of any number of series into stacks. Of two with one UID, the later counts.
+
+    An object that is no source image is listed, with a flaw, only if its series has none.
+    """
+    latest = {instance.sop_uid: instance for instance in instances}
+    for series in grouped(latest.values(), lambda instance: instance.series_uid).values():
+        if images := [each for each in series if each.has_pixels and not each.is_result]:
+            yield from _split(images)
+        else:
+            yield from map(_no_source, series)
+
+
+def _no_source(instance: Instance) -> Stack:
+    frames = (Frame(instance),)
+    flaw = "a segmentation or other result" if instance.is_result else "not an image"
+    return Stack(frames, (instance.sop_uid,), Series(frames), flaw=flaw)
+
+
+def _split(images: Sequence[Instance]) -> Iterator[Stack]:
+    """Slices are split together, and each object that is whole on its own."""
     frames = {image: frames_of(image) for image in images}
     wholes = [image for image in images if image.starts_at_once]
     if len({frames[image][0].number(CLOCKS[0]) for image in wholes if image.is_sectional}) > 1:
@@ -93,7 +111,7 @@ def _same(first: Vector, second: Vector) -> bool:
 
 
 def _flaw(stack: Stack) -> str | None:
-    if is_mosaic(stack.first):
+    if _is_mosaic(stack.first):
         return "a mosaic, which tiles many slices in one image"
     if stack.first.plane is None:
         return "no usable position, orientation or pixel spacing"
@@ -103,6 +121,18 @@ def _flaw(stack: Stack) -> str | None:
     if len(references) > 1 and not stack.series.mixes_patients:
         return "its slices are in different frames of reference"
     return None
+
+
+def _is_mosaic(frame: Frame) -> bool:
+    """Whether it says so, counts its tiles, or is echo-planar and far wider than was acquired."""
+    tiles = frame.instance.header.private_number(0x0019, "SIEMENS MR HEADER", 0x0A) or 0
+    acquired = max(frame.numbers("AcquisitionMatrix"), default=0)
+    oversized = (
+        "EP" in frame.texts("ScanningSequence")
+        and "SIEMENS" in frame.text("Manufacturer").upper()
+        and 0 < 3 * acquired <= frame.instance.frame_shape[1]
+    )
+    return "MOSAIC" in frame.type or tiles > 1 or oversized
 
 
 def _untangled(stack: Stack, contrasts: Sequence[Callable[[Frame], Hashable]]) -> Iterator[Stack]:

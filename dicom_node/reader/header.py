@@ -8,9 +8,9 @@ from pydicom import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
 
-from dicom_node.headers.decoding import MALFORMED, decoded, encodings, implied_vr
-from dicom_node.headers.limits import MAX_TEXT_BYTES
-from dicom_node.headers.scanner import Bytes, Index, Scanner, Until, Value
+from dicom_node.reader.decoding import MALFORMED, decoded, encodings, implied_vr
+from dicom_node.reader.limits import MAX_TEXT_BYTES
+from dicom_node.reader.parser import Bytes, Index, Parser, Until, Value
 
 Attribute = str | int
 
@@ -23,8 +23,8 @@ def tag_of(attribute: Attribute) -> int:
 class Header:
     """One data set, whose values are decoded when asked for. A malformed one counts as absent."""
 
-    def __init__(self, scanner: Scanner, index: Index, parent: "Header | None" = None) -> None:
-        self._scanner, self.index, self._is_item = scanner, index, parent is not None
+    def __init__(self, parser: Parser, index: Index, parent: "Header | None" = None) -> None:
+        self._parser, self.index, self._is_item = parser, index, parent is not None
         own = self.binary("SpecificCharacterSet")[:MAX_TEXT_BYTES]
         inherited = parent._encodings if parent and not own else ()
         self._encodings: tuple[str, ...] = inherited or encodings(own)
@@ -34,8 +34,8 @@ class Header:
         cls, data: Bytes, start: int = 0, *, until: Until, little_endian: bool = True
     ) -> "Header":
         """The elements before the first tag that `until` is true of. Raises one of MALFORMED."""
-        index = Scanner(data, little_endian=little_endian).data_set(start, len(data), until=until)
-        return cls(Scanner(data[: index.end], little_endian=little_endian), index)
+        index = Parser(data, little_endian=little_endian).data_set(start, len(data), until=until)
+        return cls(Parser(data[: index.end], little_endian=little_endian), index)
 
     def __contains__(self, attribute: Attribute) -> bool:
         return tag_of(attribute) in self.index.offsets
@@ -51,7 +51,7 @@ class Header:
         if value is None or not 0 < value.length <= MAX_TEXT_BYTES:
             return []
         vr = self._implied_vr(tag) if value.vr == "UN" else value.vr
-        return list(decoded(self._bytes(value), vr, self._encodings, self._scanner.little_endian))
+        return list(decoded(self._bytes(value), vr, self._encodings, self._parser.little_endian))
 
     def text(self, attribute: Attribute) -> str:
         return "\\".join(self.texts(attribute))
@@ -77,21 +77,21 @@ class Header:
 
     def items(self, attribute: Attribute) -> list["Header"]:
         """A sequence's items; none if it is not one, is malformed, or takes too much effort."""
-        value, scanner = self._value(tag_of(attribute)), self._scanner
+        value, parser = self._value(tag_of(attribute)), self._parser
         if not self._is_item:  # a sequence and all that it nests share one allowance of steps
-            scanner = Scanner(scanner.data, little_endian=scanner.little_endian)
+            parser = Parser(parser.data, little_endian=parser.little_endian)
         try:
-            if value is None or not scanner.holds_items(value):
+            if value is None or not parser.holds_items(value):
                 return []
-            items, _ = scanner.items(value, self.index.end, self.index.implicit)
-            return [Header(scanner, item, self) for item in items]
+            items, _ = parser.items(value, self.index.end, self.index.implicit)
+            return [Header(parser, item, self) for item in items]
         except MALFORMED:
             return []
 
     @property
     def is_given_up(self) -> bool:
         """Whether this item's sequence has used up its steps, after which `items` finds none."""
-        return self._scanner.is_spent
+        return self._parser.is_spent
 
     def private_tag(self, group: int, creator: str, element: int) -> int | None:
         """The tag of a vendor's element, if this header has that vendor's block."""
@@ -108,15 +108,15 @@ class Header:
     def dataset(self) -> Dataset:
         """For pydicom's functions. It is slow to make."""
         start = min(self.index.offsets.values(), default=0)
-        stream = BytesIO(self._scanner.data[start : self.index.end])
-        return read_dataset(stream, self.index.implicit, self._scanner.little_endian)
+        stream = BytesIO(self._parser.data[start : self.index.end])
+        return read_dataset(stream, self.index.implicit, self._parser.little_endian)
 
     def _value(self, tag: int) -> Value | None:
         at = self.index.offsets.get(tag)
-        return None if at is None else self._scanner.value(at, self.index.implicit)
+        return None if at is None else self._parser.value(at, self.index.implicit)
 
     def _bytes(self, value: Value) -> bytes:
-        return self._scanner.data[value.start : min(value.start + value.length, self.index.end)]
+        return self._parser.data[value.start : min(value.start + value.length, self.index.end)]
 
     def _implied_vr(self, tag: int) -> str:
         group, block = tag >> 16, tag >> 8 & 0xFF

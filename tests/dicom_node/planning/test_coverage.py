@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from dicom_node.pixels.coverage import cut_short
-from dicom_node.pixels.load import load_volume
-from dicom_node.planning.splitting import stacks_of
+from dicom_node.planning.coverage import cut_short
+from dicom_node.reader.load import load_volume
+from dicom_node.reader.splitting import stacks_of
 from segmentation.manifest import Accepts
 from tests.bundles import tiny_manifest
 from tests.imaging import scanner_files

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydicom import uid
 
-from dicom_node.headers import limits
-from dicom_node.headers.files import NotDicomError, UnreadableError, read_header, transfer_syntax
-from dicom_node.headers.header import Header
-from dicom_node.identity import SOFTWARE_NAME
+from dicom_node.reader import limits
+from dicom_node.reader.errors import NotDicomError, UnreadableError
+from dicom_node.reader.files import read_header, transfer_syntax
+from dicom_node.reader.header import Header
 
+OUR_MANUFACTURER = "dicom-node"
 IDENTITY = (
     "PatientID",
     "PatientName",
@@ -81,8 +82,8 @@ class Instance:
     @cached_property
     def is_result(self) -> bool:
         """Whether it is a segmentation or a dose, or anything that this software wrote."""
-        text = self.header.text
-        ours = text("Manufacturer") == SOFTWARE_NAME and text("SeriesDescription").startswith("AI ")
+        maker, description = map(self.header.text, ("Manufacturer", "SeriesDescription"))
+        ours = maker == OUR_MANUFACTURER and description.startswith("AI ")
         return ours or self.modality in RESULT_MODALITIES
 
     @property

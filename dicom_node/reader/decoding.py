@@ -13,7 +13,7 @@ from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag
 from pydicom.values import convert_string, convert_value
 
-from dicom_node.headers.limits import MAX_VALUES
+from dicom_node.reader.limits import MAX_VALUES
 
 # pydicom's complaints about invalid values quote them, which would put patient data in the logs.
 config.settings.reading_validation_mode = config.IGNORE

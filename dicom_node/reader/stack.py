@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dicom_node.headers import limits
-from dicom_node.headers.frame import Frame
-from dicom_node.headers.instance import Instance
-from dicom_node.headers.plane import dot
-from dicom_node.planning.order import digest_of
+from dicom_node.reader import limits
+from dicom_node.reader.frame import Frame
+from dicom_node.reader.instance import Instance
+from dicom_node.reader.plane import dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +37,6 @@ class Stack:
     @cached_property
     def instances(self) -> tuple[Instance, ...]:
         return tuple(dict.fromkeys(frame.instance for frame in self.frames))
-
-    @cached_property
-    def identity(self) -> str:
-        """A digest of the patient, study and series."""
-        people = sorted({instance.identity for instance in self.instances})
-        return digest_of(people, self.first.instance.series_uid)
-
-    @property
-    def key(self) -> str:
-        return digest_of(self.identity, self.traits)[:32]
 
     @cached_property
     def heights(self) -> list[float]:

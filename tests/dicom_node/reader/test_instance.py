@@ -3,9 +3,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 
-from dicom_node.headers.files import UnreadableError
-from dicom_node.headers.instance import read_instance
 from dicom_node.planning.order import Order
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
 from tests.phantoms import Geometry, enhanced, photograph, save, slices
 
 SMALL = Geometry(shape=(8, 8), heights=(0, 3, 6))

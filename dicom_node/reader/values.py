@@ -3,9 +3,9 @@
 import numpy as np
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
-from dicom_node.headers.decoding import MALFORMED
-from dicom_node.headers.frame import Frame
-from dicom_node.planning.order import JobError
+from dicom_node.reader.decoding import MALFORMED
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.frame import Frame
 
 
 def photograph(stored: np.ndarray, frame: Frame) -> np.ndarray:
@@ -80,4 +80,4 @@ def _looked_up(stored: np.ndarray, frame: Frame) -> np.ndarray:
             return apply_color_lut(stored, frame.instance.header.dataset)[..., :3]
         return apply_modality_lut(stored, frame.instance.header.dataset)
     except MALFORMED as error:
-        raise JobError("the image's look-up table is missing or malformed") from error
+        raise UnreadableError("the image's look-up table is missing or malformed") from error

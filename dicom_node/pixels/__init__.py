@@ -1,1 +1,0 @@
-"""Stored pixels in, the arrays that a model reads out."""
