@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from segmentation.format1 import Format1Manifest
 from segmentation.manifest import FORMAT, Manifest
 
 MANIFEST = "manifest.json"
@@ -16,6 +17,10 @@ WEIGHTS = "weights.safetensors"
 CARD = "README.md"
 SHIPPED = Path(__file__).parent / "models"
 DESCRIPTIVE: dict[str, Any] = dict.fromkeys(["description", "training_data", "scores"], True)
+UNDIGESTED: dict[str, Any] = DESCRIPTIVE | {
+    "extractor": DESCRIPTIVE,
+    "runtime": {"extractor": DESCRIPTIVE},
+}
 
 
 class BundleError(Exception):
@@ -65,23 +70,25 @@ def _shipped_names() -> list[str]:
 
 def _read(folder: Path) -> Bundle:
     try:
-        manifest = _read_manifest(folder / MANIFEST)
+        manifest, settings = _read_manifest(folder / MANIFEST)
         with (folder / WEIGHTS).open("rb") as weights:
             digest = hashlib.file_digest(weights, "sha256")
     except OSError as error:
         raise BundleError(f"not a model bundle: {error.filename}: {error.strerror}") from error
-    # Without its defaults, a manifest keeps its digest when the format gains a key.
-    unread = DESCRIPTIVE | {"extractor": DESCRIPTIVE}
-    digest.update(manifest.model_dump_json(exclude=unread, exclude_defaults=True).encode())
+    digest.update(settings.encode())
     return Bundle(folder, manifest, digest.hexdigest())
 
 
-def _read_manifest(path: Path) -> Manifest:
+def _read_manifest(path: Path) -> tuple[Manifest, str]:
+    """The manifest in today's format, and the text of it that counts towards the digest."""
     try:
         fields = json.loads(path.read_bytes())
-        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
-            raise BundleError(f"{path} is not of format {FORMAT}, the one this version reads")
-        return Manifest.model_validate(fields)
+        if not isinstance(fields, dict) or fields.get("format") not in (1, FORMAT):
+            raise BundleError(f"{path} is not of format 1 or {FORMAT}, which this version reads")
+        stored = (Format1Manifest if fields["format"] == 1 else Manifest).model_validate(fields)
+        # Without its defaults, a manifest keeps its digest when the format gains a key.
+        settings = stored.model_dump_json(exclude=UNDIGESTED, exclude_defaults=True)
+        return stored.upgraded() if isinstance(stored, Format1Manifest) else stored, settings
     except ValidationError as error:
         raise BundleError(f"{path}: {first_problem(error)}") from error
     except ValueError as error:

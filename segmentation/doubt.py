@@ -11,20 +11,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segmentation.manifest import Familiar
+from segmentation.plans import DoubtLimits
+from segmentation.segmenter import Doubt
 
 SAMPLED = 200_000
+DARK = Doubt("dark", "the image is nearly black")
+FAINT = Doubt("faint", "the model sees something, but too faintly to mark it")
+UNSURE = Doubt("unsure", "the model finds little or nothing in the image that it is sure of")
+UNFAMILIAR = Doubt(
+    "unfamiliar",
+    "the image is unlike those the model was trained on, and the model is unsure of it",
+)
 
 
 @dataclass(frozen=True)
-class Signs:
+class Evidence:
     """What one pass shows.
 
     Attributes:
         features: (n,), the mean of each of the network's deepest features over the inside.
         certainty: The Dice that the mask would get if its probabilities were true, from 0 to 1;
             0 for an empty mask.
-        light: The view's.
+        light: See ``NormalisedImage``.
         faint: Whether the mask is empty only because a sizeable but unsure finding was dropped.
     """
 
@@ -34,7 +42,7 @@ class Signs:
     faint: bool
 
 
-class Resemblance(nn.Module):
+class FeatureGaussian(nn.Module):
     """A Gaussian model of the features of familiar inputs."""
 
     mean: Tensor
@@ -61,19 +69,23 @@ def certainty(values: np.ndarray, inside: np.ndarray) -> float:
     """From logits (segments, *space), for the union of the segments."""
     step = 1 + inside.size // SAMPLED
     logits = values.reshape(len(values), -1)[:, ::step].max(axis=0)[inside.ravel()[::step]]
-    chances, found = torch.from_numpy(logits).sigmoid().numpy(), logits > 0
-    return float(2 * chances[found].sum() / (chances.sum() + found.sum())) if found.any() else 0.0
+    probabilities, found = torch.from_numpy(logits).sigmoid().numpy(), logits > 0
+    return (
+        float(2 * probabilities[found].sum() / (probabilities.sum() + found.sum()))
+        if found.any()
+        else 0.0
+    )
 
 
-def doubt(signs: Signs, distance: float, familiar: Familiar) -> str | None:
-    """Why a person should look first, in plain words; None if there is no reason."""
-    if signs.light < familiar.least_light:
-        return "the image is nearly black"
-    if signs.faint:
-        return "the model sees something, but too faintly to mark it"
-    rightly_empty = familiar.may_be_empty and signs.certainty == 0
-    if signs.certainty < familiar.least_certainty and not rightly_empty:
-        return "the model finds little or nothing in the image that it is sure of"
-    if signs.certainty <= familiar.usual_certainty and distance > familiar.greatest_distance:
-        return "the image is unlike those the model was trained on, and the model is unsure of it"
-    return None
+def doubts_of(evidence: Evidence, distance: float, limits: DoubtLimits) -> list[Doubt]:
+    """The first reason for a person to look at the result, if there is one."""
+    rightly_empty = limits.may_be_empty and evidence.certainty == 0
+    if evidence.light < limits.least_light:
+        return [DARK]
+    if evidence.faint:
+        return [FAINT]
+    if evidence.certainty < limits.least_certainty and not rightly_empty:
+        return [UNSURE]
+    if evidence.certainty <= limits.usual_certainty and distance > limits.greatest_distance:
+        return [UNFAMILIAR]
+    return []

@@ -1,80 +1,122 @@
-"""An organ cut out of a volume by a first model, and the signs that it is all there."""
+"""An organ found in a volume by a first model, and the signs that it is all there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
-from segmentation.manifest import WholeOrgan
-from segmentation.scan import MARGIN
+from segmentation.plans import OrganLimits, VolumeSettings
+from segmentation.preprocessing.scan import foreground, gridded, occupied
+from segmentation.resampling import blurred
+from segmentation.segmenter import Doubt, Segmenter
 from segmentation.volume import Grid, Volume
 
 END_MM = 4.0
 FEWEST_SLICES = 12
+STRIPPED = 0.85  # the share of all that a stripped scan shows in which the organ is found
+DENT_SIGMA, DENT_COVER = 3.0, 0.33  # in voxels; and the share of them that must be organ
 STRAY = 0.001  # the share of the outermost voxels that is passed over in finding an end
 
 
 @dataclass(frozen=True)
-class Organ:
-    """What the main model is shown.
+class Extent:
+    """How much of an organ a scan shows.
 
     Attributes:
-        name: The label of the first model's segment.
-        volume: On the model's grid, with all else at its lowest value; whole if none was found.
         ml: Its size.
         end: In cm², its largest section at an end, along the axes of the scan. A whole organ is
             round there; where the scan stopped short it is flat.
         slices: How many of the scan's frames cut it, if all were as far apart as the furthest.
-        unfamiliar: Whether the first model doubted the input.
     """
 
-    name: str
-    volume: Volume
     ml: float
     end: float
     slices: float
-    unfamiliar: bool
 
-    @classmethod
-    def cut_out(
-        cls,
-        pixels: np.ndarray,
-        grid: Grid,
-        mask: np.ndarray,
-        *,
-        scan: Volume,
-        name: str,
-        unfamiliar: bool,
-    ) -> Self:
-        """From the (channels, z, y, x) ``pixels`` and the ``mask`` of ``scan`` on ``grid``."""
-        if not mask.any():
-            return cls(name, grid.holding(pixels), 0, 0, 0, unfamiliar)
-        (tight,) = ndimage.find_objects(mask.view(np.uint8))
-        box = tuple(slice(max(0, side.start - MARGIN), side.stop + MARGIN) for side in tight)
-        kept = np.where(mask[box], pixels[:, *box], pixels.min(axis=(1, 2, 3), keepdims=True))
-        voxel = prod(grid.spacing)
-        points = (np.argwhere(mask[box]) * grid.spacing)[:, ::-1].astype(np.float32)
-        axes = scan.normal, scan.row_step, scan.column_step
-        end = max(_at_ends(points @ (axis / np.linalg.norm(axis))) for axis in axes)
-        volume = grid.holding(kept, start=[side.start for side in box])
-        slices = np.ptp(points @ scan.normal) / np.diff(np.sort(scan.heights)).max()
-        ml, area = len(points) * voxel / 1000, end * voxel / END_MM / 100
-        return cls(name, volume, ml, area, slices, unfamiliar)
 
-    def doubt(self, whole: WholeOrgan) -> str | None:
-        """Why it doesn't pass for a whole organ, in plain words."""
-        name = self.name.lower()
-        if whole.greatest_end < self.end and self.ml <= whole.greatest_ml:
-            return f"the series covers only part of the {name}, or shows something else"
-        if self.unfamiliar or not 0 < self.ml <= whole.greatest_ml:
-            return f"the model finds no {name} that it recognises"
-        if self.ml < whole.least_ml:
-            return f"the model finds too little {name}: {self.ml:.0f} mL"
-        if self.slices < FEWEST_SLICES:
-            return f"the slices are too far apart: {self.slices:.0f} span the {name}"
-        return None
+@dataclass(frozen=True)
+class Organ:
+    """A scan on a model's grid, and the part of it that the model is shown.
+
+    Attributes:
+        pixels: float32 (channels, z, y, x), the whole scan on ``grid``.
+        mask: bool (z, y, x); all true if no organ was found.
+    """
+
+    scan: Volume
+    grid: Grid
+    pixels: np.ndarray
+    mask: np.ndarray
+    extent: Extent = Extent(0, 0, 0)
+    doubts: tuple[Doubt, ...] = ()
+
+    def widened(self) -> "Organ":
+        """The organ with what an extractor tends to lose, which is a lesion at its surface.
+
+        A scan that shows little else was stripped before, and is kept whole. Otherwise the mask
+        grows by about a voxel, and by more in its dents.
+        """
+        shown = foreground(self.pixels[0])
+        if np.count_nonzero(shown & self.mask) > STRIPPED * np.count_nonzero(shown):
+            return replace(self, mask=self.mask | shown)
+        box, mask = occupied(self.mask[None].view(np.uint8)), self.mask.copy()
+        mask[box] |= blurred(mask[box].astype(np.float32), np.full(3, DENT_SIGMA)) > DENT_COVER
+        return replace(self, mask=mask)
+
+    def cut_out(self) -> Volume:
+        """The box around the organ, with all else at its lowest value."""
+        box = occupied(self.mask[None].view(np.uint8))
+        return self.grid.cropped(box).holding(blanked(self.pixels, self.mask)[:, *box])
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Finds the organ called ``name`` with a segmenter, and checks it against any ``limits``."""
+
+    segmenter: Segmenter
+    name: str
+    limits: OrganLimits | None
+
+    def find(self, scan: Volume, settings: VolumeSettings) -> Organ:
+        grid, pixels = gridded(scan, settings)
+        found = self.segmenter.segment(grid.holding(pixels[:1]))
+        mask = found.masks[0]
+        extent = _extent(mask, grid, scan)
+        doubts = self._doubts(extent, unfamiliar=bool(found.doubts))
+        return Organ(scan, grid, pixels, mask if mask.any() else ~mask, extent, doubts)
+
+    def _doubts(self, extent: Extent, *, unfamiliar: bool) -> tuple[Doubt, ...]:
+        limits, name = self.limits, self.name.lower()
+        if not limits:
+            return ()
+        if limits.greatest_end < extent.end and extent.ml <= limits.greatest_ml:
+            message = f"the series covers only part of the {name}, or shows something else"
+            return (Doubt("partial-organ", message),)
+        if unfamiliar or not 0 < extent.ml <= limits.greatest_ml:
+            return (Doubt("no-organ", f"the model finds no {name} that it recognises"),)
+        if extent.ml < limits.least_ml:
+            message = f"the model finds too little {name}: {extent.ml:.0f} mL"
+            return (Doubt("partial-organ", message),)
+        if extent.slices < FEWEST_SLICES:
+            message = f"the slices are too far apart: {extent.slices:.0f} span the {name}"
+            return (Doubt("few-slices", message),)
+        return ()
+
+
+def blanked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """(channels, z, y, x), with each channel's lowest value outside the mask."""
+    return np.where(mask, pixels, pixels.min(axis=(1, 2, 3), keepdims=True))
+
+
+def _extent(mask: np.ndarray, grid: Grid, scan: Volume) -> Extent:
+    if not mask.any():
+        return Extent(0, 0, 0)
+    voxel = prod(grid.spacing)
+    points = (np.argwhere(mask) * grid.spacing)[:, ::-1].astype(np.float32)
+    axes = scan.normal, scan.row_step, scan.column_step
+    end = max(_at_ends(points @ (axis / np.linalg.norm(axis))) for axis in axes)
+    slices = np.ptp(points @ scan.normal) / np.diff(np.sort(scan.heights)).max()
+    return Extent(len(points) * voxel / 1000, end * voxel / END_MM / 100, slices)
 
 
 def _at_ends(heights: np.ndarray) -> float:

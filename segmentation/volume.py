@@ -70,6 +70,17 @@ class Volume:
         depths[order] = np.gradient(self.heights[order])
         return depths * np.linalg.norm(np.cross(self.column_step, self.row_step))
 
+    def moved(self, matrix: np.ndarray) -> "Volume":
+        """The same voxels, placed elsewhere by a 4×4 rigid transform."""
+        turn = matrix[:3, :3]
+        origins = self.origins @ turn.T + matrix[:3, 3]
+        return Volume(self.voxels, origins, turn @ self.row_step, turn @ self.column_step)
+
+    def holding(self, voxels: np.ndarray) -> "Volume":
+        """Other (channels, frames, rows, columns) voxels in the same place."""
+        voxels = voxels.astype(np.float32, copy=False)
+        return Volume(voxels, self.origins, self.row_step, self.column_step)
+
     def in_plane(self, offsets: np.ndarray) -> np.ndarray:
         """Displacements (..., 3) in LPS as (..., 2) in rows and columns."""
         return offsets @ np.linalg.pinv(np.stack([self.row_step, self.column_step]))
@@ -115,10 +126,20 @@ class Grid:
             )
         return sampled
 
-    def holding(self, pixels: np.ndarray, start: Sequence[int] = (0, 0, 0)) -> Volume:
-        """The volume of (channels, z, y, x) ``pixels`` that lie on this grid from ``start``."""
-        corner = self._first_point + np.array(start) @ self._steps
-        return Volume.from_affine(pixels, np.column_stack([*self._steps, corner]))
+    def holding(self, pixels: np.ndarray) -> Volume:
+        """The volume of (channels, z, y, x) ``pixels`` that lie on this grid."""
+        return Volume.from_affine(pixels, np.column_stack([*self._steps, self._first_point]))
+
+    def as_itk(self, values: np.ndarray) -> sitk.Image:
+        """The ITK image of (z, y, x) ``values`` that lie on this grid."""
+        return placed(values, self._first_point, self._steps)
+
+    def cropped(self, box: Sequence[slice]) -> "Grid":
+        """The grid of ``pixels[box]``."""
+        spans = [range(length)[side] for length, side in zip(self.shape, box, strict=True)]
+        origin = self.origin + np.array([span.start for span in spans]) * self.spacing
+        spacing = np.array([span.step for span in spans]) * self.spacing
+        return Grid(tuple(origin.tolist()), tuple(spacing.tolist()), tuple(map(len, spans)))
 
     def restore(self, values: np.ndarray, volume: Volume) -> np.ndarray:
         """bool (segments, frames, rows, columns): where `values`, interpolated linearly, are > 0.
@@ -129,7 +150,7 @@ class Grid:
         for mask, segment in zip(masks, values, strict=True):
             if (box := _positive_box(segment)) is not None:
                 corners = self._first_point + np.array(list(product(*box))) @ self._steps
-                _draw(mask, placed(segment, self._first_point, self._steps), corners, volume)
+                _draw(mask, self.as_itk(segment), corners, volume)
         return masks
 
     @property

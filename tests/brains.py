@@ -7,8 +7,9 @@ import numpy as np
 import scipy.linalg
 import scipy.ndimage
 
+from dicom_node.reader.instance import read_instance
 from dicom_node.reader.load import load_volume
-from dicom_node.sources import read_frames
+from dicom_node.reader.splitting import stacks_of
 from segmentation.resampling import placed, resampled
 from segmentation.volume import Volume
 from tests.phantoms import Geometry, changed, slices
@@ -28,10 +29,8 @@ def brats_cases(folder):
     dataset = read_brats(folder, folder.name)
     for case in dataset.cases:
         labelled = case.read()
-        channels = zip(dataset.channels, labelled.image.voxels, strict=True)
-        volumes = {name: replace(labelled.image, voxels=each[None]) for name, each in channels}
         regions = [np.isin(labelled.labels[0], each["values"]) for each in dataset.segments]
-        yield case.name, volumes, np.stack(regions)
+        yield case.name, dict(zip(case.channels, labelled.channels, strict=True)), np.stack(regions)
 
 
 def as_series(volume: Volume, sequence):
@@ -59,10 +58,10 @@ def masks_on(series, seg):
     return masks
 
 
-def scanned(bench, paths):
-    """The first volume in a scanner's files, with its frames in order."""
-    order = next(decision.order for decision in bench.plan(paths) if decision.order)
-    volume = load_volume(read_frames(order.frames, root=bench.folder))
+def scanned(paths):
+    """The largest volume in a scanner's files, with its frames in order."""
+    stacks = stacks_of(map(read_instance, paths))
+    volume = load_volume(max(stacks, key=lambda stack: len(stack.frames)).frames)
     upwards = np.argsort(volume.heights)
     return replace(volume, voxels=volume.voxels[:, upwards], origins=volume.origins[upwards])
 

@@ -4,82 +4,110 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
-from segmentation.doubt import Resemblance, Signs
-from segmentation.manifest import Familiar, WholeOrgan
+from segmentation.doubt import Evidence, FeatureGaussian
 from segmentation.model import Model
-from segmentation.scan import ScanFrame
+from segmentation.plans import DoubtLimits, OrganLimits
+from segmentation.predictor import Predictor
+from training.augment.pipeline import augmenter
+from training.batches import kept_series
 from training.errors import TrainingError
-from training.gaussians import covariance
 from training.progress import tracked
 from training.recipe import Recipe
-from training.samples import Sample, disguised
+from training.samples import Sample
 
 FEWEST_CASES = 8
 MOST_CASES = 60
 FOLDS = 5
+SHRINKAGE = 0.05  # of the features' covariance, towards independent features
 ROOM = 1.5  # for good images from other scanners, which lie further out than the training cases
 SIZES = 1.6  # an organ may be this many times larger, or smaller, than the median
 FLATNESS = 2.0  # and its flattest end this many times the median
 
 
-def calibrate(model: Model, samples: Sequence[Sample], recipe: Recipe) -> Familiar | None:
-    """Fit the model's ``resemblance`` and return its limits; None if the cases are too few.
+def calibrated(
+    predictor: Predictor, extractor: Model | None, samples: Sequence[Sample], recipe: Recipe
+) -> Model:
+    """The trained parts as one model, with its limits of doubt."""
+    manifest = recipe.manifest().with_runtime(
+        familiar=doubt_limits(predictor, samples, recipe),
+        extractor=extractor and extractor.manifest,
+        whole=organ_limits(extractor, samples, recipe) if extractor else None,
+    )
+    return Model.of(manifest, predictor, extractor)
 
-    Each case counts as it is and in one other guise. Distances are measured from fits that left
-    the case out, as a new patient's will be.
+
+def doubt_limits(
+    predictor: Predictor, samples: Sequence[Sample], recipe: Recipe
+) -> DoubtLimits | None:
+    """Fit the predictor's ``resemblance`` and return its limits; None if the cases are too few.
+
+    Each case counts as it is, and once augmented. Distances are measured from fits that left the
+    case out, as a new patient's will be.
     """
     if len(samples) < FEWEST_CASES:
         return None
     rng = np.random.default_rng([recipe.seed, 4])
     augmentation = recipe.augmentation.model_copy(update={"brainless": 0})
-    plain: list[Signs] = []
+    augment = augmenter(augmentation, recipe.dimensions, samples)
+    plain: list[Evidence] = []
     pairs = []
     for sample in _some(samples):
-        views = sample.frame.view(), disguised(sample, samples, augmentation, rng)[1]
-        signs = [model.examine(view, model.code(view))[1] for view in views]
-        plain.append(signs[0])
-        pairs.append(torch.stack([each.features for each in signs]))
+        both = (_as_served(each, recipe, rng) for each in (sample, augment(sample, rng)))
+        evidence = [predictor.predict(each.image.normalised()).evidence for each in both]
+        plain.append(evidence[0])
+        pairs.append(torch.stack([each.features for each in evidence]))
     features, folds = torch.stack(pairs), torch.arange(len(pairs)) % FOLDS
     distances = [_fit(features[folds != fold])(features[folds == fold]) for fold in range(FOLDS)]
-    model.resemblance = _fit(features)
-    certainties = [signs.certainty for signs in plain]
-    may_be_empty = augmentation.healed > 0 or not all(sample.spots for sample in samples)
+    predictor.resemblance = _fit(features)
+    certainties = [each.certainty for each in plain if each.certainty] or [0]
+    may_be_empty = augmentation.healed > 0 or not all(s.foreground_points for s in samples)
     margin = 0.7 if may_be_empty else 0.8  # a lesion may rightly be small, and so less certain
-    return Familiar(
-        least_light=0.15 * min(signs.light for signs in plain),
-        least_certainty=margin * min(filter(None, certainties), default=0),
+    least = recipe.doubt.least_certainty
+    return DoubtLimits(
+        least_light=0.15 * min(each.light for each in plain),
+        least_certainty=margin * min(certainties) if least is None else least,
         usual_certainty=float(np.quantile(certainties, 0.1)),
         greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
         may_be_empty=may_be_empty,
     )
 
 
-def whole_organ(model: Model, samples: Sequence[Sample]) -> WholeOrgan:
-    """The limits of what the model's extractor finds."""
-    frames = (s.frame for s in _some(samples) if isinstance(s.frame, ScanFrame))
-    organs = (model.organ(frame.grid.holding(frame.pixels)) for frame in frames)
-    sizes, ends = np.transpose([(organ.ml, organ.end) for organ in organs])
+def organ_limits(extractor: Model, samples: Sequence[Sample], recipe: Recipe) -> OrganLimits:
+    """The limits of what the extractor finds."""
+    finder, volumes = extractor.as_extractor(), (sample.volume for sample in _some(samples))
+    organs = (finder.find(v.boxed_grid.holding(v.pixels[:1]), v.settings) for v in volumes)
+    sizes, ends = np.transpose([(organ.extent.ml, organ.extent.end) for organ in organs])
     if not sizes.all():
         raise TrainingError("the extractor finds nothing in some of the cases")
     usual = float(np.median(sizes))
-    return WholeOrgan(
+    return OrganLimits(
         least_ml=min(usual / SIZES, 0.9 * sizes.min()),
         greatest_ml=max(usual * SIZES, 1.1 * sizes.max()),
-        greatest_end=max(FLATNESS * np.median(ends), 1.1 * ends.max()),
+        greatest_end=recipe.doubt.greatest_end or max(FLATNESS * np.median(ends), 1.1 * ends.max()),
     )
+
+
+def _as_served(sample: Sample, recipe: Recipe, rng: Generator) -> Sample:
+    """A study with some of its series, as in training; any other sample as it is."""
+    if not recipe.inputs:
+        return sample
+    names = sample.volume.inputs
+    return sample.subset([names[at] for at in kept_series(len(names), recipe.augmentation, rng)])
 
 
 def _some(samples: Sequence[Sample]) -> Iterable[Sample]:
     return tracked(samples[:: -(-len(samples) // MOST_CASES)], "Calibrating")
 
 
-def _fit(features: Tensor) -> Resemblance:
-    """From (cases, guises, n)."""
+def _fit(features: Tensor) -> FeatureGaussian:
+    """From (cases, copies, n)."""
     features = features.flatten(0, 1)
-    precision = covariance(features, features.std(dim=0)).inverse()
-    resemblance = Resemblance(features.shape[1])
-    resemblance.mean = features.mean(dim=0)
-    resemblance.whitening = torch.linalg.cholesky(precision).float()
-    return resemblance
+    independent = (features.std(dim=0).double() + 1e-3).square().diag()
+    precision = torch.lerp(features.double().T.cov(), independent, SHRINKAGE).inverse()
+    gaussian = FeatureGaussian(features.shape[1])
+    gaussian.mean = features.mean(dim=0)
+    gaussian.whitening = torch.linalg.cholesky(precision).float()
+    return gaussian

@@ -63,7 +63,7 @@ def pretrain(
     settings = _settings(recipe, channels, seed, pretraining={"steps": steps})
     loose = read_unlabelled(data)
     dataset, settings = selected(
-        [loose if loose.cases else open_dataset(data)], settings, each_channel
+        [loose if loose.cases else open_dataset(data, settings=settings)], settings, each_channel
     )
     save_prior(pretrain_on(dataset, settings), out)
     print(out)
@@ -80,9 +80,6 @@ def train(
     start_from: Annotated[
         str | None, typer.Option(help="A model whose weights to go on from.")
     ] = None,
-    experts: Annotated[
-        bool, typer.Option("--experts", help="Go on with a copy for each channel, and choose.")
-    ] = False,
     extractor: Annotated[
         str | None, typer.Option(help="A model of an organ's outline, to run before this one.")
     ] = None,
@@ -90,6 +87,7 @@ def train(
     minutes: Annotated[float | None, typer.Option(help="A time budget for the steps.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="At its highest.")] = None,
     validation: Annotated[float | None, typer.Option(help="Share of patients held out.")] = None,
+    fold: Annotated[int | None, typer.Option(min=0, help="Which such share, from 0.")] = None,
     seed: Seed = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
     dry_run: Annotated[
@@ -97,21 +95,27 @@ def train(
     ] = False,
 ) -> None:
     """Train a model, and write it as a bundle that the node can serve."""
+    from segmentation.segmenter import load_segmenter
     from training.data.dataset import selected
     from training.data.layouts import open_dataset
+    from training.data.outlines import outlined
     from training.stages import Stages
     from training.train import plan
     from training.train import train as train_bundle
 
     steps = steps or (UNLIMITED_STEPS if minutes else None)
-    schedule = {"steps": steps, "minutes": minutes, "validation": validation}
+    schedule = {"steps": steps, "minutes": minutes, "validation": validation, "fold": fold}
     schedule["learning_rate"] = learning_rate
     start, first = (find_bundle(name) if name else None for name in (start_from, extractor))
-    stages = Stages(start, first, experts)
+    stages = Stages(start, first)
     settings = stages.under(_settings(recipe, channels, seed, training=schedule))
-    dataset, settings = selected(list(map(open_dataset, data)), settings, each_channel)
+    dataset, settings = selected(
+        [open_dataset(each, settings=settings) for each in data], settings, each_channel
+    )
+    if settings.get("outline"):
+        dataset = outlined(dataset, load_segmenter(first) if first else None)
     whole = plan(dataset, settings)
-    stages.check(whole, dataset)
+    stages.check(whole)
     if dry_run:
         print(whole.to_toml())
         return
@@ -129,6 +133,9 @@ def evaluate(
         "evaluation"
     ),
     channels: Channels = None,
+    recipe: Annotated[
+        Path | None, typer.Option(help="A recipe whose `sets` describes DATA.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one object a case.")] = False,
 ) -> None:
     """Score a model at the labels' own resolution: Dice, and for volumes HD95."""
@@ -137,7 +144,10 @@ def evaluate(
     from training.data.layouts import open_dataset
     from training.train import read_split
 
-    bundle, dataset = find_bundle(model), open_dataset(data, testing=True)
+    bundle, dataset = (
+        find_bundle(model),
+        open_dataset(data, testing=True, settings=read_settings(recipe)),
+    )
     if channels:
         if not dataset.channels:
             raise TrainingError(f"{dataset.name} has no channels to choose from")

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from segmentation.bundle import first_problem
-from segmentation.manifest import Architecture, Preprocessing, VolumeSettings
-from training.census import Facts
+from segmentation.plans import Architecture, Preprocessing, VolumeSettings
 from training.data.dataset import Dataset
 from training.errors import TrainingError, refuse
+from training.fingerprint import CaseFingerprint
 from training.recipe import Recipe, Settings, merged
 
 LARGEST_PICTURE = 768
@@ -22,22 +22,31 @@ MOST_LABELS = 128
 BINARY = {1, 255, 65535}
 TISSUE = {"value": "85756007", "scheme": "SCT", "meaning": "Tissue"}
 COLOURS = [(60, 200, 90), (250, 200, 40), (230, 60, 60), (70, 140, 240), (200, 90, 220)]
+STUDY_ARCHITECTURE: Settings = {
+    "statistics": "stored",
+    "prior": {"kind": "contrast", "widths": [32, 48, 16]},
+    "fusion": {"width": 16},
+}
+STUDY_LIMITS = {"least_probability": 0.02, "least_agreement": 0.15}
 
 
-def complete(settings: Settings, dataset: Dataset, census: Sequence[Facts]) -> Recipe:
+def complete(
+    settings: Settings, dataset: Dataset, fingerprint: Sequence[CaseFingerprint]
+) -> Recipe:
     """Later choices follow earlier ones, so a given spacing still gets a patch that suits it."""
     try:
-        settings = merged(_described(dataset, census), settings)
+        settings = merged(_described(dataset, fingerprint), settings)
         settings["segments"] = _filled(settings["segments"], dataset)
-        settings = merged({"preprocessing": _preprocessing(dataset, census)}, settings)
+        settings = merged({"preprocessing": _preprocessing(dataset, fingerprint)}, settings)
         preprocessing: Preprocessing = TypeAdapter(Preprocessing).validate_python(
             settings["preprocessing"]
         )
-        shape, spacing = _typical_frame(preprocessing, census)
+        shape, spacing = _typical_frame(preprocessing, fingerprint)
         settings = merged({"architecture": _architecture(shape, spacing, settings)}, settings)
         multiple = Architecture(**settings["architecture"]).multiple(len(shape))
         derived = {
-            "exclusive": _exclusive(settings["segments"], census),
+            "exclusive": _exclusive(settings["segments"], fingerprint),
+            "study": STUDY_LIMITS if settings.get("inputs") else {},
             "augmentation": _augmentation(settings, len(shape)),
             "training": {"steps": 3000, "batch": 4, "patch": _patch(shape, spacing, multiple)},
         }
@@ -46,33 +55,34 @@ def complete(settings: Settings, dataset: Dataset, census: Sequence[Facts]) -> R
         raise TrainingError(f"recipe: {first_problem(error)}") from error
     except (TypeError, IndexError, ValueError) as error:
         raise TrainingError(f"recipe: a table or list has the wrong form: {error}") from error
-    _check_fit(recipe, census)
+    _check_fit(recipe, fingerprint)
     return recipe
 
 
-def _values(census: Sequence[Facts]) -> set[int]:
-    return {value for facts in census for value in facts.amounts}
+def _values(fingerprint: Sequence[CaseFingerprint]) -> set[int]:
+    return {value for case in fingerprint for value in case.amounts}
 
 
-def _described(dataset: Dataset, census: Sequence[Facts]) -> Settings:
-    count = max(facts.channels for facts in census)
-    colour = count == 3 and len(census[0].extent) == 2
+def _described(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> Settings:
+    count = max(case.channels for case in fingerprint)
+    colour = count == 3 and len(fingerprint[0].extent) == 2
+    named = len(dataset.channels) >= count
     numbered = ("red", "green", "blue") if colour else tuple(map(str, range(count)))
     return {
         "name": re.sub(r"[^\w+.-]", "-", dataset.name)[:64],
         "description": f"Trained on {dataset.name}.",
-        "channels": dataset.channels if len(dataset.channels) == count else numbered,
+        "channels": dataset.channels if named else numbered,
         "accepts": {"modalities": dataset.modalities},
-        "segments": _found_segments(dataset, census),
+        "segments": _found_segments(dataset, fingerprint),
     }
 
 
-def _found_segments(dataset: Dataset, census: Sequence[Facts]) -> list[Settings]:
+def _found_segments(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> list[Settings]:
     """Those that the layout names and some case has; or else one for each value."""
-    values = _values(census)
+    values = _values(fingerprint)
     if named := [each for each in dataset.segments if values.intersection(each["values"])]:
         return named
-    if len(values) < 2 or (values <= BINARY and all(len(f.amounts) < 2 for f in census)):
+    if len(values) < 2 or (values <= BINARY and all(len(f.amounts) < 2 for f in fingerprint)):
         return [{"label": "Foreground"}]
     return [{"label": f"Label {value}", "values": [value]} for value in sorted(values)]
 
@@ -87,37 +97,39 @@ def _filled(segments: list[Settings], dataset: Dataset) -> list[Settings]:
     ]
 
 
-def _exclusive(segments: list[Settings], census: Sequence[Facts]) -> bool:
+def _exclusive(segments: list[Settings], fingerprint: Sequence[CaseFingerprint]) -> bool:
     values = [value for segment in segments for value in segment.get("values", ())]
     disjoint = len(values) == len(set(values)) and all(s.get("values") for s in segments)
-    return len(segments) > 1 and disjoint and not any(facts.overlap for facts in census)
+    return len(segments) > 1 and disjoint and not any(case.overlap for case in fingerprint)
 
 
-def _preprocessing(dataset: Dataset, census: Sequence[Facts]) -> Settings:
-    extent = np.median([facts.extent for facts in census], axis=0)
+def _preprocessing(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> Settings:
+    extent = np.median([case.extent for case in fingerprint], axis=0)
     if len(extent) == 2:
         return {"kind": "photograph", "size": int(np.clip(extent.max(), 16, LARGEST_PICTURE))}
-    spacing = np.median([facts.spacing for facts in census], axis=0)
-    values = _values(census)
-    sizes = [np.median([f.amounts[v] for f in census if v in f.amounts]) for v in values]
+    spacing = np.median([case.spacing for case in fingerprint], axis=0)
+    values = _values(fingerprint)
+    sizes = [np.median([f.amounts[v] for f in fingerprint if v in f.amounts]) for v in values]
     smallest = min(sizes, default=np.inf)
-    largest = max(facts.extent.prod() for facts in census)
+    largest = max(case.extent.prod() for case in fingerprint)
     voxel = max(
         min(extent.prod() / GRID_VOXELS, smallest / STRUCTURE_VOXELS), largest / (8 * GRID_VOXELS)
     )
     while spacing.prod() < voxel:  # the finest axes give way first
         spacing = np.maximum(spacing, spacing.min() * 1.02)
     settings = {"kind": "volume", "spacing": [float(f"{step:.3g}") for step in spacing]}
-    if dataset.modalities == ("CT",) and census[0].channels == 1 and values:
-        low, high = np.percentile(np.concatenate([f.levels for f in census]), [0.5, 99.5])
+    if dataset.modalities == ("CT",) and fingerprint[0].channels == 1 and values:
+        low, high = np.percentile(np.concatenate([f.levels for f in fingerprint]), [0.5, 99.5])
         margin = max(0.25 * (high - low), 50)
         settings["intensity"] = [round(low - margin), round(high + margin)]
     return settings
 
 
-def _typical_frame(settings: Preprocessing, census: Sequence[Facts]) -> tuple[np.ndarray, ...]:
+def _typical_frame(
+    settings: Preprocessing, fingerprint: Sequence[CaseFingerprint]
+) -> tuple[np.ndarray, ...]:
     """Shape and spacing of the median image at the model's scale."""
-    extent = np.median([facts.extent for facts in census], axis=0)
+    extent = np.median([case.extent for case in fingerprint], axis=0)
     if isinstance(settings, VolumeSettings):
         return extent / settings.spacing, np.array(settings.spacing)
     return extent * settings.size / extent.max(), np.ones(2)
@@ -132,6 +144,8 @@ def _architecture(shape: np.ndarray, spacing: np.ndarray, settings: Settings) ->
     for _ in widths[1:]:  # thick slices are pooled only once the other axes have caught up
         pools.append(np.where((spacing < 1.9 * spacing.min()) & (shape >= 8), 2, 1).tolist())
         shape, spacing = shape / pools[-1], spacing * pools[-1]
+    if settings.get("inputs"):
+        return {"widths": widths, "pools": pools} | STUDY_ARCHITECTURE
     return {"widths": widths, "pools": pools, "prior": {"widths": [8, 16, 32], "side": 16}}
 
 
@@ -154,7 +168,7 @@ def _patch(shape: np.ndarray, spacing: np.ndarray, multiple: tuple[int, ...]) ->
 def _augmentation(settings: Settings, dimensions: int) -> Settings:
     labels = " ".join(str(segment.get("label")) for segment in settings["segments"])
     sided = re.search(r"left|right|(\b|_)[LR](\b|_)", labels, re.IGNORECASE)
-    several = dimensions == 3 and len(settings["channels"]) > 1
+    several = dimensions == 3 and len(settings["channels"]) > 1 and not settings.get("inputs")
     return {
         "appearance": 0.5,
         "mirror": [] if sided else [dimensions - 1],
@@ -162,8 +176,8 @@ def _augmentation(settings: Settings, dimensions: int) -> Settings:
     }
 
 
-def _check_fit(recipe: Recipe, census: Sequence[Facts]) -> None:
-    found = _values(census)
+def _check_fit(recipe: Recipe, fingerprint: Sequence[CaseFingerprint]) -> None:
+    found = _values(fingerprint)
     if len(recipe.segments) > MOST_LABELS:
         raise TrainingError(
             f"the labels hold {len(found)} different values: were they smoothed, or saved as JPEG?"

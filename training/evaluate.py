@@ -11,7 +11,8 @@ import numpy as np
 from segmentation.manifest import Manifest, Segment
 from segmentation.model import Model
 from segmentation.volume import Volume
-from training.data.dataset import Case, Dataset
+from training.data.cases import Case
+from training.data.dataset import Dataset
 from training.errors import TrainingError
 from training.metrics import dice, hd95
 from training.pictures import overlay, plot_sheet
@@ -40,10 +41,13 @@ class Result:
 
 def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
     """The data set with the model's channels in the model's order, where it has them by name."""
-    if manifest.channel_names == dataset.unstacked().channels:
+    if len(manifest.inputs) > 1:
+        return dataset.with_inputs(manifest.inputs)
+    names = manifest.runtime.channel_names
+    if names == dataset.unstacked().channels:
         return dataset.unstacked()
-    wanted, present = ({n.lower() for n in ns} for ns in (manifest.channel_names, dataset.channels))
-    return dataset.with_channels(manifest.channel_names) if wanted <= present else dataset
+    wanted, present = ({name.lower() for name in each} for each in (names, dataset.channels))
+    return dataset.with_channels(names) if wanted <= present else dataset
 
 
 def evaluate(model: Model, cases: Sequence[Case], segments: Sequence[Segment]) -> list[Result]:
@@ -109,13 +113,18 @@ def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
 
 def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
     labelled = case.read()
-    image, truths = labelled.image, labelled.masks(segments)
     try:
-        prediction = model.segment(image)
+        if len(model.manifest.inputs) > 1:
+            series = dict(zip(case.channels, labelled.channels, strict=True))
+            reference = case.channels[labelled.reference]
+            image, prediction = series[reference], model.segment(series, reference=reference)
+        else:
+            image = labelled.image
+            prediction = model.segment(image)
     except ValueError as error:
         raise TrainingError(f"case {case.name}: {error}") from error
-    shown = list(map(case.shows, segments))
-    masks, truths = prediction.masks[shown], truths[shown]
+    shown = case.scored(segments)
+    masks, truths = prediction.masks[shown], case.masks(labelled, segments)[shown]
     pairs = {
         s.label: pair for s, *pair in zip(compress(segments, shown), masks, truths, strict=True)
     }

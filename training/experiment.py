@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from training.census import take_census
 from training.data.layouts import PARTS, open_dataset
 from training.errors import TrainingError
+from training.fingerprint import take_fingerprint
 from training.recipe import Settings, merged
 from training.shifts import Domain, Scores, adaptive_row, shift_rows
 
@@ -38,7 +38,7 @@ def run_experiment(
         raise TrainingError("give two or more data sets of different names, or one with channels")
     pairs = [_pair(shift, list(domains)) for shift in shifts] or list(permutations(domains, 2))
     for whole in wholes:
-        take_census(whole.testing)
+        take_fingerprint(whole.testing)
     if every_channel:
         every_channel.prior = None  # that one takes a single channel
 

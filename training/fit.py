@@ -3,13 +3,12 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from segmentation.model import Model
+from segmentation.predictor import Predictor
 from training.batches import Batch, Batches
 from training.errors import TrainingError
 from training.loss import segmentation_loss
@@ -36,13 +35,13 @@ class History:
 
 
 class Trainer:
-    """Fits a model's network. Stopped and resumed, it takes the very same steps."""
+    """Fits a predictor's network. Stopped and resumed, it takes the very same steps."""
 
-    def __init__(self, model: Model, recipe: Recipe, checkpoint: Path) -> None:
-        self.model, self.recipe, self.checkpoint = model, recipe, checkpoint
-        self.optimisers = optimisers(model.network, recipe.training)
-        self.mixed = model.device.type in MIXED_PRECISION
-        self.scaler = torch.amp.GradScaler(model.device.type, enabled=self.mixed)
+    def __init__(self, predictor: Predictor, recipe: Recipe, checkpoint: Path) -> None:
+        self.predictor, self.recipe, self.checkpoint = predictor, recipe, checkpoint
+        self.optimisers = optimisers(predictor.network, recipe.training)
+        self.mixed = predictor.network.device.type in MIXED_PRECISION
+        self.scaler = torch.amp.GradScaler(predictor.network.device.type, enabled=self.mixed)
         self.history = History()
 
     @property
@@ -53,7 +52,9 @@ class Trainer:
         return min(1, max(len(self.history.losses) / schedule.steps, of_time))
 
     def fit(self, samples: Sequence[Sample], validation: Sequence[Sample]) -> History:
-        batches = Batches(samples, self.model, self.recipe).starting(len(self.history.losses))
+        batches = Batches(samples, self.predictor.network, self.recipe).starting(
+            len(self.history.losses)
+        )
         saved = time.monotonic()
         with bar() as progress:
             task = progress.add_task("Training", total=1)
@@ -67,16 +68,16 @@ class Trainer:
                 if self.done == 1 or time.monotonic() - saved > CHECKPOINT_SECONDS:
                     self.save()
                     saved = time.monotonic()
-        self.model.network.eval()
+        self.predictor.network.eval()
         return self.history
 
     def step(self, batch: Batch) -> float:
         """One update; returns the loss."""
-        schedule, network = self.recipe.training, self.model.network
+        schedule, network = self.recipe.training, self.predictor.network
         network.train(self.done < 1 - schedule.settle).zero_grad()
-        with torch.autocast(self.model.device.type, enabled=self.mixed):
-            logits = network(batch.pixels, batch.codes, batch.surveys)
-        loss = segmentation_loss(logits, batch.targets, batch.shown, bce_weight=schedule.bce_weight)
+        with torch.autocast(self.predictor.network.device.type, enabled=self.mixed):
+            logits = network(batch.inputs)
+        loss = segmentation_loss(logits, batch.targets, batch.known, bce_weight=schedule.bce_weight)
         if not loss.isfinite():
             raise TrainingError("the loss is no longer a number: lower training.learning_rate")
         self.scaler.scale(loss).backward()
@@ -89,7 +90,7 @@ class Trainer:
     def save(self) -> None:
         state = {
             "format": CHECKPOINT_FORMAT,
-            "network": self.model.network.state_dict(),
+            "network": self.predictor.network.state_dict(),
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "history": asdict(self.history),
         }
@@ -98,10 +99,10 @@ class Trainer:
         partial.replace(self.checkpoint)
 
     def resume(self) -> None:
-        state = torch.load(self.checkpoint, self.model.device, weights_only=True)
+        state = torch.load(self.checkpoint, self.predictor.network.device, weights_only=True)
         if state["format"] != CHECKPOINT_FORMAT:
             raise TrainingError(f"{self.checkpoint} was written by another version")
-        self.model.network.load_state_dict(state["network"])
+        self.predictor.network.load_state_dict(state["network"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
         self.history = History(**state["history"])
@@ -110,16 +111,16 @@ class Trainer:
         losses = self.history.losses
         line = f"{self.done:4.0%}  step {len(losses)}  loss {np.mean(losses[-100:]):.3f}"
         if validation:
-            self.model.network.eval()
+            self.predictor.network.eval()
             some = validation[:: -(-len(validation) // MOST_VALIDATED)]
-            score = float(np.mean([framed_dice(self.model, sample) for sample in some]))
+            score = float(np.mean([quick_dice(self.predictor, sample) for sample in some]))
             self.history.scores[len(losses)] = score
             line += f"  validation Dice {score:.1f}"
         console.print(line)
 
 
-def framed_dice(model: Model, sample: Sample) -> float:
+def quick_dice(predictor: Predictor, sample: Sample) -> float:
     """Mean Dice over the segments at the model's own scale, which is quick to take."""
-    view = sample.frame.view()
-    masks = model.values(view, model.code(view)) > 0
-    return float(np.mean(list(compress(map(dice, masks, sample.targets > 127), sample.shown))))
+    masks = predictor.predict(sample.image.normalised()).logits > 0
+    scored = sample.case.scored(predictor.manifest.segments)
+    return float(np.mean(list(map(dice, masks[scored], sample.targets[scored] > 127))))

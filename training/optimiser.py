@@ -1,14 +1,17 @@
 """The optimisers, and the learning rate over a run."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
 
-from segmentation.network import AdaptiveUNet
+from segmentation.network.unet import AdaptiveUNet
+from training.progress import tracked
 from training.recipe import Schedule
 
+PRETRAINING_RATE = 3e-3
 WARM_UP = 0.02
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 
@@ -55,7 +58,7 @@ def optimisers(network: AdaptiveUNet, schedule: Schedule) -> list[torch.optim.Op
     trained = [(name, p) for name, p in network.named_parameters() if p.requires_grad and p.numel()]
     if schedule.optimiser == "adam":
         return [torch.optim.Adam([p for _, p in trained], lr=rate, fused=True)]
-    hidden = {name for name, p in trained if p.ndim > 2 and not name.startswith("head")}
+    hidden = {name for name, p in trained if p.ndim > 2 and not name.startswith(("head", "fusion"))}
     return [
         Muon([p for name, p in trained if name in hidden], lr=rate),
         torch.optim.Adam([p for name, p in trained if name not in hidden], lr=rate, fused=True),
@@ -67,3 +70,16 @@ def learning_rate(schedule: Schedule, done: float) -> float:
     high, low = schedule.learning_rate, schedule.final_learning_rate
     warmth = min(1, 0.1 + done / WARM_UP) if schedule.optimiser == "muon" else 1
     return warmth * (low + (high - low) * (1 + math.cos(math.pi * done)) / 2)
+
+
+def minimise(loss: Callable[[], Tensor], parameters: Iterable[nn.Parameter], steps: int) -> float:
+    """Pre-train by Adam with a cosine decay, and return the mean loss of the last steps."""
+    optimiser = torch.optim.Adam(parameters, PRETRAINING_RATE)
+    decay, losses = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps), []
+    for _ in tracked(range(steps), "Pre-training"):
+        optimiser.zero_grad()
+        (value := loss()).backward()
+        optimiser.step()
+        decay.step()
+        losses.append(value.item())
+    return fmean(losses[-20:])

@@ -39,6 +39,7 @@ def cut(
     centre: np.ndarray,
     placement: np.ndarray,
     size: Sequence[int],
+    channels: Sequence[int] | slice = slice(None),
 ) -> tuple[Tensor, Tensor]:
     """(channels, *size) and (segments, *size), the targets from 0 to 1.
 
@@ -49,7 +50,9 @@ def cut(
     margin = np.minimum(half * np.linalg.norm(placement, axis=1), (space - 1) / 2)
     centre = np.round(centre.clip(margin, space - 1 - margin) - half) + half
     if (space >= size).all() and np.array_equal(np.abs(placement), np.eye(len(size))):
-        return _sliced(pixels, targets, (centre - half).astype(int), placement, size)
+        corner = (centre - half).astype(int)
+        window = tuple(map(slice, corner, corner + size))
+        return _mirrored(pixels[channels, *window], targets[:, *window], placement)
     reach = np.abs(placement) @ half + 2
     start = (centre - reach).clip(0).astype(int)
     stop = np.minimum(centre + reach + 1, space).astype(int)
@@ -70,23 +73,15 @@ def cut(
     labels = torch.zeros(len(targets), *size)
     if present := [place for place, target in enumerate(targets[box]) if target.any()]:
         labels[present] = sample(targets[box][present], "bilinear") / 255
-    return sample(pixels[box], "bicubic" if flat else "bilinear"), labels
+    return sample(pixels[channels, *box[1:]], "bicubic" if flat else "bilinear"), labels
 
 
-def _sliced(
-    pixels: np.ndarray,
-    targets: np.ndarray,
-    corner: np.ndarray,
-    placement: np.ndarray,
-    size: Sequence[int],
+def _mirrored(
+    pixels: np.ndarray, targets: np.ndarray, placement: np.ndarray
 ) -> tuple[Tensor, Tensor]:
     """A patch that is at most mirrored needs no interpolation."""
-    box, flips = (
-        tuple(map(slice, corner, corner + size)),
-        1 + np.flatnonzero(placement.diagonal() < 0),
-    )
+    flips = tuple((1 + np.flatnonzero(placement.diagonal() < 0)).tolist())
     image, labels = (
-        torch.from_numpy(np.flip(array[:, *box], tuple(flips)).astype(np.float32))
-        for array in (pixels, targets)
+        torch.from_numpy(np.flip(a, flips).astype(np.float32)) for a in (pixels, targets)
     )
     return image, labels / 255

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from segmentation.model import Image
-from segmentation.photograph import scaled
+from segmentation.preprocessing.photograph import scaled
+from segmentation.segmenter import Image
 from segmentation.volume import Volume
 from training.fit import History
 

@@ -11,27 +11,55 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     model_validator,
 )
 
-from segmentation.manifest import (
-    Accepts,
+from segmentation.bundle import first_problem
+from segmentation.manifest import ONE_INPUT, Accepts, Manifest, Runtime, Segment, ShortText
+from segmentation.plans import (
     Architecture,
-    Manifest,
-    Pieces,
+    ComponentFilter,
     Preprocessing,
     Record,
-    Segment,
-    ShortText,
+    Share,
+    StudyLimits,
 )
 from training.errors import TrainingError
 
+SEQUENCES = ("t1ce", "flair", "t2", "t1")
+"""The MR sequences that are known by name, in the order of preference for a result's grid."""
 FOR_LESIONS = ("healed", "grafted", "faded", "reversed", "tinted")
-FOR_VOLUMES = (*FOR_LESIONS, "folded", "blended", "coarse", "heads", "ragged")
+FOR_BRAINS = ("ventricles", "white_matter", "cavities")
+FOR_SCANS = ("folded", "blended", "coarse", "motion", "ghosting", "misaligned", "heads", "ragged")
+AFTER_TRAINING = {"pieces", "doubt", "study"}
+"""The tables that shape no weight, and so may change when a run is resumed."""
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Settings = dict[str, Any]
 """Part of a recipe, as TOML gives it."""
+
+
+class SetOptions(Record):
+    """What a data set's files can't say.
+
+    Attributes:
+        labels: If it marks only some segments, the label values of each. The rest are unknown.
+        empty: Whether a case with no file of labels has nothing to mark.
+        stripped: False if its volumes show more than the organ.
+        repeats: How many times each of its cases comes up in a round of training.
+    """
+
+    labels: dict[str, tuple[PositiveInt, ...]] | None = None
+    empty: bool = False
+    stripped: bool = True
+    repeats: PositiveInt = 1
+
+
+class Margins(Record):
+    """Limits of doubt that replace those which the training cases would give."""
+
+    least_certainty: Share | None = None
+    greatest_end: PositiveFloat | None = None
 
 
 class Augmentation(Record):
@@ -44,7 +72,15 @@ class Augmentation(Record):
         folded: Share of volumes whose brightest parts are turned dark.
         blended: Share of volumes with a little of another of their channels added or taken away.
         coarse: Share of volumes that are made noisy, and then blurred as by thick slices.
+        motion: Share of volumes in which the patient moved.
+        ghosting: Share of volumes with faint, shifted copies of themselves.
+        misaligned: Share of channels that are shifted by a voxel.
         lone_channel: Share of volumes in which one channel replaces the others.
+        lone_input: Share of a study's patches that keep one of its series.
+        some_inputs: Share of a study's patches that keep any subset of its series.
+        ventricles: Share of brains given wide ventricles.
+        white_matter: Share of brains given white-matter disease.
+        cavities: Share of brains given the cavity of a resection.
         healed: Share of volumes whose lesion is replaced by the tissue opposite it.
         grafted: Share of volumes given another patient's lesion as well.
         faded: Share of volumes whose lesion stands out less, or more.
@@ -67,7 +103,15 @@ class Augmentation(Record):
     folded: Share = 0
     blended: Share = 0
     coarse: Share = 0
+    motion: Share = 0
+    ghosting: Share = 0
+    misaligned: Share = 0
     lone_channel: Share = 0
+    lone_input: Share = 0.4
+    some_inputs: Share = 0.25
+    ventricles: Share = 0
+    white_matter: Share = 0
+    cavities: Share = 0
     healed: Share = 0
     grafted: Share = 0
     faded: Share = 0
@@ -92,6 +136,7 @@ class Schedule(Record):
         bce_weight: λ in the loss ``λ·BCE + Dice``.
         settle: Share of the run, at its end, in which the stored statistics are fixed.
         validation: Share of the patients that is held out.
+        fold: Which such share, from 0, for cross-validation.
     """
 
     steps: PositiveInt
@@ -105,6 +150,7 @@ class Schedule(Record):
     bce_weight: NonNegativeFloat = 1
     settle: Share = 0.2
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    fold: NonNegativeInt = 0
 
 
 class Pretraining(Record):
@@ -118,7 +164,9 @@ class Recipe(Record):
     """A whole recipe.
 
     Attributes:
-        outline: Whether to learn the outline of stripped volumes, in place of their labels.
+        inputs: The channels, if each is a series of its own that may be missing.
+        outline: Whether to learn the outline of the organ, in place of the labels.
+        sets: By the name of a data set's folder, what its files can't say.
     """
 
     name: ShortText
@@ -126,13 +174,17 @@ class Recipe(Record):
     description: str
     seed: NonNegativeInt = 0
     channels: Annotated[tuple[str, ...], Field(min_length=1)]
+    inputs: tuple[str, ...] = ()
     exclusive: bool
     outline: bool = False
     accepts: Accepts
     segments: Annotated[tuple[Segment, ...], Field(min_length=1)]
     preprocessing: Preprocessing
     architecture: Architecture
-    pieces: Pieces | None = None
+    pieces: ComponentFilter | None = None
+    doubt: Margins = Margins()
+    study: StudyLimits = StudyLimits()
+    sets: dict[str, SetOptions] = Field(default_factory=dict)
     augmentation: Augmentation
     training: Schedule
     pretraining: Pretraining = Pretraining()
@@ -142,9 +194,13 @@ class Recipe(Record):
         return 3 if self.preprocessing.kind == "volume" else 2
 
     def manifest(self) -> Manifest:
-        shared = {name: value for name, value in self if name in Manifest.model_fields}
-        channels = {"channels": len(self.channels), "channel_names": self.channels}
-        return Manifest(**shared | channels, dimensions=self.dimensions)
+        """The manifest of the model, less all that is learnt from the data."""
+        contract = {key: value for key, value in self if key in Manifest.model_fields}
+        runtime = {key: value for key, value in self if key in Runtime.model_fields}
+        names = () if self.inputs else self.channels
+        runtime |= {"channels": len(names) or 1, "channel_names": names}
+        contract |= {"inputs": self.inputs or ONE_INPUT, "runtime": Runtime(**runtime)}
+        return Manifest(**contract, dimensions=self.dimensions)
 
     def to_toml(self) -> str:
         return tomlkit.dumps(self.model_dump(mode="json", exclude_none=True))
@@ -157,18 +213,27 @@ class Recipe(Record):
             raise ValueError(f"training.patch must be a multiple of {list(multiple)}")
         if any(axis >= self.dimensions for axis in self.augmentation.mirror):
             raise ValueError(f"augmentation.mirror takes axes below {self.dimensions}")
+        known = {segment.label for segment in self.segments}
+        for name, options in self.sets.items():
+            if not self.outline and (unknown := (options.labels or {}).keys() - known):
+                raise ValueError(f"sets.{name}.labels names '{min(unknown)}', which is no segment")
         self._check_augmentation()
         return self
 
     def _check_augmentation(self) -> None:
         changes, settings = self.augmentation, self.preprocessing
+        named = set(SEQUENCES).issuperset(" or ".join(self.channels).lower().split(" or "))
         if settings.kind == "photograph":
-            if used := [key for key in FOR_VOLUMES if getattr(changes, key)]:
+            if used := [
+                key for key in (*FOR_LESIONS, *FOR_BRAINS, *FOR_SCANS) if getattr(changes, key)
+            ]:
                 raise ValueError(f"augmentation.{used[0]} is for volumes")
         elif changes.healed and not settings.symmetric:
             raise ValueError("augmentation.healed needs preprocessing.symmetric")
         elif changes.heads and (settings.symmetric or not self.outline):
             raise ValueError("augmentation.heads needs outline, and no preprocessing.symmetric")
+        elif (used := [key for key in FOR_BRAINS if getattr(changes, key)]) and not named:
+            raise ValueError(f"augmentation.{used[0]} needs channels among {SEQUENCES}")
 
 
 def read_settings(path: Path | None) -> Settings:
@@ -176,6 +241,13 @@ def read_settings(path: Path | None) -> Settings:
         return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
     except (OSError, ValueError) as error:
         raise TrainingError(f"can't read the recipe {path}: {error}") from error
+
+
+def set_options(settings: Settings, name: str) -> SetOptions:
+    try:
+        return SetOptions.model_validate(dict(settings.get("sets", {})).get(name, {}))
+    except ValidationError as error:
+        raise TrainingError(f"recipe: sets.{name}: {first_problem(error)}") from error
 
 
 def merged(base: Settings, over: Settings) -> Settings:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 
-from segmentation.model import Model
+from segmentation.predictor import Predictor
 from training.errors import TrainingError
 from training.fit import Trainer
 from training.pictures import plot_history
 from training.pretrain import load_prior, pretrain
 from training.progress import console
-from training.recipe import Recipe
+from training.recipe import AFTER_TRAINING, Recipe, read_settings
 from training.samples import Sample
 
 CHECKPOINT = "checkpoint.pt"
@@ -20,8 +20,7 @@ RECIPE = "recipe.toml"
 
 
 def has_begun(folder: Path) -> bool:
-    """Whether it holds a checkpoint: its own, or an expert's."""
-    return any(folder.rglob(CHECKPOINT))
+    return (folder / CHECKPOINT).exists()
 
 
 def claim(folder: Path, recipe: Recipe, *, resume: bool) -> None:
@@ -29,8 +28,10 @@ def claim(folder: Path, recipe: Recipe, *, resume: bool) -> None:
     if has_begun(folder):
         if not resume:
             raise TrainingError(f"{folder} holds a run: add --resume, or choose another --out")
-        stored = (folder / RECIPE).read_text(encoding="utf-8").splitlines()
-        for was, now in zip_longest(stored, recipe.to_toml().splitlines(), fillvalue=""):
+        stored = Recipe.model_validate(read_settings(folder / RECIPE))
+        stored = stored.model_copy(update={key: getattr(recipe, key) for key in AFTER_TRAINING})
+        lines = (each.to_toml().splitlines() for each in (stored, recipe))
+        for was, now in zip_longest(*lines, fillvalue=""):
             if was != now:
                 raise TrainingError(
                     f"the settings or data differ from those in {folder / RECIPE}: {now}, not {was}"
@@ -46,25 +47,24 @@ def fitted(
     *,
     folder: Path,
     prior: Path | None = None,
-    start: Model | None = None,
-) -> Model:
+    start: Predictor | None = None,
+) -> Predictor:
     """Train in a claimed folder, from its checkpoint if there is one.
 
     Without ``prior``, or a model to ``start`` from, a generator is pre-trained on the samples,
     less their labels.
     """
     torch.manual_seed(recipe.seed)
-    model = Model.untrained(recipe.manifest())
-    trainer, generator = Trainer(model, recipe, folder / CHECKPOINT), model.network.prior
+    predictor = Predictor(recipe.manifest())
+    trainer, generator = Trainer(predictor, recipe, folder / CHECKPOINT), predictor.network.prior
     if trainer.checkpoint.exists():
         trainer.resume()
         console.print(f"Resuming at step {len(trainer.history.losses)}")
     elif start:
-        model.network.load_state_dict(start.network.state_dict())
+        predictor.network.load_state_dict(start.network.state_dict())
     elif generator and prior:
         load_prior(generator, prior)
     elif generator:
-        frames = [sample.frame for sample in samples]
-        generator.load_state_dict(pretrain(frames, len(frames), recipe).state_dict())
+        generator.load_state_dict(pretrain(samples, len(samples), recipe).state_dict())
     plot_history(trainer.fit(samples, validation), folder / "loss.png")
-    return model
+    return predictor

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from segmentation.model import Model
+from segmentation.predictor import Predictor
+from segmentation.preprocessor import Preprocessor
 from training.baselines.entropy import entropy, nuclear_and_contour, tune_normalisation
 from training.baselines.sda import adapt_features
 from training.data.dataset import Dataset
@@ -29,7 +30,17 @@ PLAIN: Settings = {"architecture": {"prior": None, "statistics": "stored"}}
 KEPT = {"warp", "rotation", "mirror", "lone_channel", "code_noise"}
 UNCHANGED = Augmentation(appearance=0, zoom=(1, 1))
 RIGID: Settings = {"augmentation": UNCHANGED.model_dump(exclude=KEPT)}
-VARIANTS = {"plain": PLAIN | RIGID, "augmented": PLAIN, "statistics": NO_CODE, "adaptive": {}}
+PUBLISHED: Settings = {
+    "architecture": {"statistics": "every-layer"},
+    "augmentation": {"code_noise": 0},
+}
+VARIANTS = {
+    "plain": PLAIN | RIGID,
+    "published": merged(RIGID, PUBLISHED),
+    "augmented": PLAIN,
+    "statistics": NO_CODE,
+    "adaptive": {},
+}
 SHOTS = {"one-shot": 1, "ten-shot": 10}
 
 
@@ -45,14 +56,16 @@ class Domain:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return plan(self.training, merged(self.settings, {"training": {"validation": 0}}))
+        return plan(
+            self.training, merged(self.settings, {"inputs": (), "training": {"validation": 0}})
+        )
 
     @cached_property
     def samples(self) -> list[Sample]:
-        blank = Model.untrained(self.recipe.manifest())
-        return prepare(self.training.cases, blank, self.recipe.segments)
+        preprocessor = Preprocessor(self.recipe.manifest())
+        return prepare(self.training.cases, preprocessor, self.recipe.segments)
 
-    def model(self, variant: str) -> Model:
+    def model(self, variant: str) -> Predictor:
         """Trained if it isn't yet. Every variant has the same preprocessing, seed and steps."""
         recipe = Recipe.model_validate(merged(self.recipe.model_dump(), VARIANTS[variant]))
         console.print(f"{self.folder.name}: {variant}")
@@ -66,20 +79,20 @@ class Domain:
 
 
 class Exam:
-    """A domain's test cases, framed once for all the models that share a preprocessing."""
+    """A domain's test cases, preprocessed once for all the models that share a preprocessing."""
 
-    def __init__(self, dataset: Dataset, model: Model) -> None:
+    def __init__(self, dataset: Dataset, model: Predictor) -> None:
         segments = dataset.marking(model.manifest.segments)
-        self.samples = prepare(dataset.cases, model, segments)
-        self.views = [sample.frame.view() for sample in self.samples]
-        self.truths = [case.read().masks(segments) for case in dataset.cases]
+        self.samples = prepare(dataset.cases, Preprocessor(model.manifest), segments)
+        self.images = [sample.image.normalised() for sample in self.samples]
+        self.truths = [case.masks(case.read(), segments) for case in dataset.cases]
 
-    def score(self, model: Model, code: Tensor | None = None) -> Scores:
+    def score(self, model: Predictor, code: Tensor | None = None) -> Scores:
         """At the labels' own resolution, with each image's own code unless one is given."""
         rows = []
-        for sample, view, truth in zip(self.samples, self.views, self.truths, strict=True):
-            values = model.values(view, model.code(view) if code is None else code)
-            rows.append(list(map(dice, sample.frame.restore(values), truth)))
+        for sample, image, truth in zip(self.samples, self.images, self.truths, strict=True):
+            logits = model.predict(image, code).logits
+            rows.append(list(map(dice, sample.image.restore(logits), truth)))
         return np.mean(rows, axis=0).tolist()
 
 
@@ -88,10 +101,11 @@ def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
     models = {variant: source.model(variant) for variant in VARIANTS}
     plain, adaptive = models["plain"], models["adaptive"]
     exam = Exam(target.testing, plain)
-    codes = [adaptive.code(sample.frame.view()) for sample in source.samples]
+    codes = [adaptive.network.codes(sample.image.normalised()) for sample in source.samples]
     return {
         "Direct testing": exam.score(plain),
         **dict(_baseline_rows(plain, source, exam)),
+        "The paper's method": exam.score(models["published"]),
         "Augmentation alone": exam.score(models["augmented"]),
         "Per-image statistics, no code": exam.score(models["statistics"]),
         "Constant code": exam.score(adaptive, torch.stack(codes).mean(dim=0)),
@@ -106,7 +120,7 @@ def adaptive_row(source: Domain, target: Domain) -> dict[str, Scores]:
     return {"Adaptive UNet": Exam(target.testing, model).score(model)}
 
 
-def _baseline_rows(plain: Model, source: Domain, exam: Exam) -> Iterator[tuple[str, Scores]]:
+def _baseline_rows(plain: Predictor, source: Domain, exam: Exam) -> Iterator[tuple[str, Scores]]:
     targets: Sequence[Sample] = exam.samples
     methods = {
         "TENT": partial(tune_normalisation, plain, targets, source.recipe, entropy),

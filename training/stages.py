@@ -7,55 +7,54 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from segmentation.bundle import Bundle, first_problem
-from segmentation.manifest import Manifest
+from segmentation.manifest import Runtime
 from segmentation.model import Model
-from training.data.dataset import Dataset
 from training.errors import TrainingError
 from training.recipe import Recipe, Settings, merged
 from training.run import has_begun
 
 RECORD = "stages.json"
-INHERITED = {"preprocessing", "architecture", "pieces"}
+INHERITED = {"preprocessing", "architecture", "pieces", "study"}
 
 
 @dataclass(frozen=True)
 class Stages:
-    """``--start-from``, ``--extractor`` and ``--experts``."""
+    """``--start-from`` and ``--extractor``."""
 
     start: Bundle | None = None
     extractor: Bundle | None = None
-    experts: bool = False
 
     def under(self, settings: Settings) -> Settings:
         """The settings, with those of the model to start from as their defaults."""
-        own = self.start.manifest.model_dump(include=INHERITED) if self.start else {}
-        return merged(own, settings)
+        if not self.start:
+            return settings
+        manifest = self.start.manifest
+        inputs = manifest.inputs if len(manifest.inputs) > 1 else ()
+        return merged(manifest.runtime.model_dump(include=INHERITED) | {"inputs": inputs}, settings)
 
-    def check(self, recipe: Recipe, dataset: Dataset) -> None:
+    def check(self, recipe: Recipe) -> None:
         manifest = recipe.manifest()
-        if self.experts and not (self.start and len({c.channels for c in dataset.cases}) > 1):
-            raise TrainingError("--experts needs --start-from, --each-channel and several channels")
         if self.start:
             start, name = self.start.manifest, self.start.manifest.name
+            if start.inputs != manifest.inputs:
+                raise TrainingError(f"the recipe and {name} differ in inputs")
             for key in ("channels", "preprocessing", "architecture"):
-                if getattr(start, key) != getattr(manifest, key):
+                if getattr(start.runtime, key) != getattr(manifest.runtime, key):
                     raise TrainingError(f"the recipe and {name} differ in {key}")
             if len(start.segments) != len(manifest.segments):
                 raise TrainingError(f"the recipe and {name} differ in their number of segments")
         if self.extractor:
             try:
-                Manifest.model_validate(dict(manifest) | {"extractor": self.extractor.manifest})
+                Runtime(**dict(manifest.runtime) | {"extractor": self.extractor.manifest})
             except ValidationError as error:
                 raise TrainingError(f"--extractor: {first_problem(error)}") from error
 
     def record(self, folder: Path) -> None:
         """Note them in the run's folder, unless it began with others."""
-        start, first = (part.digest if part else None for part in (self.start, self.extractor))
-        text, path = json.dumps([start, first, self.experts]), folder / RECORD
+        digests = [part.digest if part else None for part in (self.start, self.extractor)]
+        text, path = json.dumps(digests), folder / RECORD
         if has_begun(folder) and path.read_text(encoding="utf-8") != text:
-            raise TrainingError(
-                f"{folder} began with another --start-from, --extractor or --experts"
-            )
+            raise TrainingError(f"{folder} began with another --start-from or --extractor")
         path.write_text(text, encoding="utf-8")
 
     def load(self) -> tuple[Model | None, Model | None]:

@@ -6,16 +6,18 @@ from itertools import compress
 from pathlib import Path
 
 from segmentation.bundle import CARD, MANIFEST
-from segmentation.manifest import Manifest, VolumeSettings
+from segmentation.manifest import Manifest
 from segmentation.model import Model
-from training.calibrate import calibrate, whole_organ
+from segmentation.plans import VolumeSettings
+from segmentation.preprocessor import Preprocessor
+from training.calibrate import calibrated
 from training.card import model_card
-from training.census import take_census
-from training.data.dataset import Case, Dataset, held_out
+from training.data.cases import Case
+from training.data.dataset import Dataset, held_out
 from training.derive import complete
 from training.errors import TrainingError
 from training.evaluate import evaluate, mean_dice, write_report
-from training.experts import specialised
+from training.fingerprint import take_fingerprint
 from training.progress import console
 from training.recipe import Recipe, Settings
 from training.run import claim, fitted, has_begun
@@ -47,26 +49,26 @@ def train(
     stages.record(run)
     training, validation = _split(dataset, recipe, out)
 
-    blank, (start, extractor) = Model.untrained(recipe.manifest()), stages.load()
-    blank.extractor = extractor
-    samples, checks = (prepare(cases, blank, recipe.segments) for cases in (training, validation))
-    whole = whole_organ(blank, [*checks, *samples]) if extractor else None
-    if start and stages.experts:
-        model = specialised(start, recipe, samples, checks, folder=run)
-    else:
-        if start and start.experts:
-            console.print("Without --experts, the model's experts are left behind")
-        model = fitted(recipe, samples, checks, folder=run, prior=prior, start=start)
-        _note(model, familiar=calibrate(model, [*checks, *samples], recipe))
-    model.extractor = extractor
-    _note(model, extractor=extractor and extractor.manifest, whole=whole)
+    start, extractor = stages.load()
+    extractor = None if recipe.outline else extractor  # there it only labelled the cases
+    preprocessor = Preprocessor(recipe.manifest(), extractor.as_extractor() if extractor else None)
+    samples, checks = (
+        prepare(cases, preprocessor, recipe.segments) for cases in (training, validation)
+    )
+    if start and start.manifest.runtime.experts:
+        console.print("The model's experts are left behind; its general network goes on")
+    predictor = fitted(
+        recipe, samples, checks, folder=run, prior=prior, start=start.predictor if start else None
+    )
+    model = calibrated(predictor, extractor, [*checks, *samples], recipe)
 
     scores = {}
     if validation:
         results = evaluate(model, validation, recipe.segments)
         write_report(results, run)
         scores = {f"{label}, validation": round(d, 1) for label, d in mean_dice(results).items()}
-    _note(model, training_data=(f"{dataset.name}: {len(training)} cases",), scores=scores)
+    learnt = {"training_data": (f"{dataset.name}: {len(training)} cases",), "scores": scores}
+    model = Model.of(model.manifest.model_copy(update=learnt), model.predictor, extractor)
     model.save(out)
     (out / CARD).write_text(model_card(model.manifest), encoding="utf-8")
     return model.manifest
@@ -80,17 +82,17 @@ def read_split(bundle: Path) -> dict[str, list[str]]:
 
 def plan(dataset: Dataset, settings: Settings) -> Recipe:
     """Check every case, and complete the recipe."""
-    census = take_census(dataset)
-    if not any(facts.amounts for facts in census):
+    fingerprint = take_fingerprint(dataset, stacked=not settings.get("inputs"))
+    if not any(case.amounts for case in fingerprint):
         raise TrainingError(f"every label in {dataset.name} is empty")
-    recipe = complete(settings, dataset, census)
+    recipe = complete(settings, dataset, fingerprint)
     console.print(_summary(recipe))
     return recipe
 
 
 def _split(dataset: Dataset, recipe: Recipe, out: Path) -> tuple[list[Case], list[Case]]:
     """The cases to train and to validate on, which a resumed run must share."""
-    held = held_out(dataset.cases, recipe.training.validation, recipe.seed)
+    held = held_out(dataset.cases, recipe.training.validation, recipe.seed, recipe.training.fold)
     validation = list(compress(dataset.cases, held))
     training = [case for case, is_held in zip(dataset.cases, held, strict=True) if not is_held]
     split = {"training": [c.name for c in training], "validation": [c.name for c in validation]}
@@ -98,13 +100,9 @@ def _split(dataset: Dataset, recipe: Recipe, out: Path) -> tuple[list[Case], lis
         raise TrainingError(f"the cases differ from those in {out / RUN / SPLIT}: use a new --out")
     (out / RUN / SPLIT).write_text(json.dumps(split, indent=2), encoding="utf-8")
     console.print(f"{len(training)} cases to train on, {len(validation)} to validate on")
-    if recipe.dimensions == 3 and len(recipe.channels) > 1:
+    if recipe.dimensions == 3 and len(recipe.channels) > 1 and not recipe.inputs:
         console.print(ONE_SERIES)
     return training, validation
-
-
-def _note(model: Model, **learnt: object) -> None:
-    model.manifest = model.manifest.model_copy(update=learnt)
 
 
 def _summary(recipe: Recipe) -> str:

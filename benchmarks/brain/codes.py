@@ -36,7 +36,7 @@ def silhouette(points: np.ndarray, groups: np.ndarray) -> float:
 def _codes(model: Model, part: str) -> tuple[np.ndarray, ...]:
     """Codes, patients and sequences."""
     rows = [
-        (model.code(model.frame(volume).view())[0].cpu().numpy(), patient, sequence)
+        (model.code(model.frame(volume).normalised())[0].cpu().numpy(), patient, sequence)
         for patient, volumes, _ in brats_cases(shared_data(f"brats/{part}"))
         for sequence, volume in volumes.items()
     ]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from benchmarks import RECIPES
 from benchmarks.speed.race import Row, race, timed
-from segmentation.model import Model
+from segmentation.predictor import Predictor
+from segmentation.preprocessor import Preprocessor
 from tests.needs import shared_data
 from training.batches import Batch, Batches
 from training.data.dataset import selected
@@ -26,11 +27,12 @@ def training(folder: Path) -> Iterator[Row]:
     for name, data in (("retina", "fundus/chase"), ("brain", "brats")):
         whole = open_dataset(shared_data(data))
         some = replace(whole, cases=whole.cases[:CASES])
-        dataset, settings = selected([some], read_settings(RECIPES / f"{name}.toml"), True)
+        dataset, settings = selected([some], read_settings(RECIPES / f"{name}.toml"), False)
         recipe = plan(dataset, settings)
-        model = Model.untrained(recipe.manifest())
-        batches = Batches(prepare(dataset.cases, model, recipe.segments), model, recipe).starting(0)
-        steps = partial(_seconds_a_step, Trainer(model, recipe, folder / "unused"))
+        predictor = Predictor(recipe.manifest())
+        samples = prepare(dataset.cases, Preprocessor(predictor.manifest), recipe.segments)
+        batches = Batches(samples, predictor.network, recipe).starting(0)
+        steps = partial(_seconds_a_step, Trainer(predictor, recipe, folder / "unused"))
         seconds = race(partial(steps, batches), partial(steps, repeat(next(batches))))
         yield Row(f"A training step of `{name}.toml`, augmented", "A batch in memory", *seconds)
 

@@ -44,7 +44,7 @@ def test_nine_in_ten_series_go_to_the_expert_of_their_sequence(model):
     suited = []
     for _, volumes, _ in brains.brats_cases(shared_data("brats/test")):
         for name, expert in zip(model.manifest.experts, model.experts, strict=True):
-            view = model.frame(volumes[name]).view()
+            view = model.frame(volumes[name]).normalised()
             suited.append(model.expert(view, model.code(view)) == (expert, None))
     assert np.mean(suited) >= 0.9
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import skimage.data
 
-from segmentation.field import Field, find_field
+from segmentation.preprocessing.field import Field, find_field
 from tests.needs import shared_data
 from training.data.layouts import open_dataset
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from segmentation.illumination import local_light
+from segmentation.preprocessing.illumination import local_light
 
 
 def test_sloping_light_is_followed_right_up_to_the_rim():

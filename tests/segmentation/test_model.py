@@ -57,7 +57,7 @@ def test_inference_changes_nothing_and_takes_no_gradient(model):
 
 
 def test_another_domain_code_changes_the_mask(model):
-    view, other = model.frame(A).view(), model.frame(B).view()
+    view, other = model.frame(A).normalised(), model.frame(B).normalised()
     own, foreign = (model.values(view, model.code(source)) > 0 for source in (view, other))
     assert (own != foreign).sum() > 100
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from segmentation.adabn import AdaBN, moments_of
-from segmentation.dimensions import from_blocks, to_blocks
 from segmentation.manifest import Architecture, Prior
-from segmentation.network import TILE, AdaptiveUNet
+from segmentation.network.adabn import AdaBN, moments_of
+from segmentation.network.dimensions import from_blocks, to_blocks
+from segmentation.network.unet import TILE, AdaptiveUNet
 
 
 def shaken(module):

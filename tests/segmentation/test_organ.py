@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from segmentation.manifest import WholeOrgan
+from segmentation.manifest import OrganLimits
 from segmentation.organ import Organ
 from segmentation.volume import Grid
 
 GRID = Grid((-80, -80, -80), (2, 2, 2), (81, 81, 81))
 Z, Y, X = np.indices(GRID.shape) * 2 - 80
-WHOLE = WholeOrgan(least_ml=600, greatest_ml=1500, greatest_end=40)
+WHOLE = OrganLimits(least_ml=600, greatest_ml=1500, greatest_end=40)
 
 
 def ball(radius):

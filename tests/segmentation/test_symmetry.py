@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from segmentation.symmetry import midplane, opposites
+from segmentation.preprocessing.symmetry import midplane, opposites
 
 SPACING = (2.0, 1.5, 1.5)
 POINTS = np.moveaxis(np.indices((60, 100, 90)), 0, -1) * SPACING

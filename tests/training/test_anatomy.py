@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from training.augment.volume import blended, ragged
 
 from segmentation.manifest import VolumeSettings
-from segmentation.scan import ScanFrame
+from segmentation.preprocessing.scan import PreprocessedVolume
 from segmentation.volume import Grid
 from training.augment.head import in_a_head
 from training.augment.lesions import grafted, healed, recontrasted, tinted
-from training.augment.volume import blended, ragged
 
 GRID = Grid((0, 0, 0), (3, 3, 3), (50, 60, 52))
 POINTS = (np.moveaxis(np.indices(GRID.shape), 0, -1) - np.subtract(GRID.shape, 1) / 2) * 3
@@ -20,8 +20,8 @@ def patient(x):
     lesion = np.linalg.norm(POINTS - (0, 10, x), axis=-1) < 15
     voxels = np.random.default_rng(0).normal(100 + 200 * lesion, 8) * BRAIN
     settings = VolumeSettings(spacing=GRID.spacing, intensity="robust", symmetric=True)
-    frame = ScanFrame.around(GRID.holding(voxels[None]), settings, channels=1)
-    return frame, frame.carry(lesion[None])
+    frame = PreprocessedVolume.around(GRID.holding(voxels[None]), settings, channels=1)
+    return frame, frame.resampled_masks(lesion[None])
 
 
 def test_a_healed_brain_has_no_lesion_and_no_label():
@@ -54,10 +54,10 @@ def test_a_blend_lines_up_channels_that_were_cropped_differently():
     lesion = np.linalg.norm(POINTS - (0, 10, 30), axis=-1) < 15
     wider = np.linalg.norm(POINTS / (72, 88, 76), axis=-1) < 1
     voxels = (100.0 + 200 * lesion) * wider
-    other = ScanFrame.around(GRID.holding(voxels[None]), plain.settings, channels=1)
+    other = PreprocessedVolume.around(GRID.holding(voxels[None]), plain.settings, channels=1)
     assert other.box != plain.box
     moved = np.abs(blended(plain, other, np.random.default_rng(3)).pixels - plain.pixels)
-    assert np.array_equal(moved > 1, plain.carry(lesion[None]) > 127)
+    assert np.array_equal(moved > 1, plain.resampled_masks(lesion[None]) > 127)
 
 
 def test_a_ragged_edge_spares_the_middle():
@@ -70,7 +70,7 @@ def test_a_ragged_edge_spares_the_middle():
 def test_a_head_surrounds_the_brain(brainless):
     frame, _ = patient(30)
     rng = np.random.default_rng(2)
-    head, targets = in_a_head(frame, frame.carry(BRAIN[None]), rng, brainless=brainless)
+    head, targets = in_a_head(frame, frame.resampled_masks(BRAIN[None]), rng, brainless=brainless)
     assert head.pixels.shape == targets.shape
     assert (targets > 127).sum() == pytest.approx(0 if brainless else BRAIN.sum(), rel=0.05)
     assert (head.pixels[targets == 0] > 0.3).sum() > 0.3 * BRAIN.sum()

@@ -7,15 +7,15 @@ import SimpleITK as sitk
 
 from tests.needs import shared_data
 from tests.training import layouts
-from training.census import take_census
 from training.data.dataset import held_out
 from training.data.files import file_case, read_image
 from training.data.layouts import open_dataset
 from training.errors import TrainingError
+from training.fingerprint import take_fingerprint
 
 
 def checked(folder):
-    return take_census(open_dataset(folder))
+    return take_fingerprint(open_dataset(folder))
 
 
 @pytest.mark.parametrize("layout", [layouts.decathlon, layouts.nnunet, layouts.dicom])

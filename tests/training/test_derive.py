@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from training.census import Facts
 from training.data.dataset import Dataset
 from training.derive import complete
 from training.errors import TrainingError
+from training.fingerprint import CaseFingerprint
 from training.recipe import read_settings
 
 RECIPES = Path(__file__).parents[2] / "config" / "recipes"
@@ -14,8 +14,10 @@ RECIPES = Path(__file__).parents[2] / "config" / "recipes"
 
 def derived(shape, spacing, amounts, settings=None, *, channels=1, **known):
     spacing = np.array(spacing, float)
-    facts = Facts(channels, shape * spacing, spacing, amounts, np.arange(20, 200), overlap=False)
-    return complete(settings or {}, Dataset("set", (), **known), [facts])
+    case = CaseFingerprint(
+        channels, shape * spacing, spacing, amounts, np.arange(20, 200), overlap=False
+    )
+    return complete(settings or {}, Dataset("set", (), **known), [case])
 
 
 def test_a_small_volume_keeps_its_spacing_and_gets_a_segment_for_each_value():

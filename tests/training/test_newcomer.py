@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from segmentation.manifest import VolumeSettings
-from segmentation.scan import ScanFrame
+from segmentation.preprocessing.scan import PreprocessedVolume
 from segmentation.volume import Volume
 from tests.training import layouts
 from training.data.files import read_image
@@ -18,9 +18,11 @@ def test_a_ct_looks_the_same_windowed_as_in_training_or_padded_as_by_a_scanner()
     ct[..., 4:20, 4:20] = -100
     ct[..., 8:16, 8:16] = 120
     padded = np.where(np.arange(24) < 2, np.float32(-3024), ct)
-    frame = ScanFrame.around(Volume.from_affine(ct, np.eye(4)[[2, 1, 0, 3]]), settings, channels=1)
+    frame = PreprocessedVolume.around(
+        Volume.from_affine(ct, np.eye(4)[[2, 1, 0, 3]]), settings, channels=1
+    )
     trained, *served = (
-        ScanFrame(pixels, frame.grid, frame.box, frame.source, settings).view()
+        PreprocessedVolume(pixels, frame.grid, frame.box, frame.source, settings).normalised()
         for pixels in (ct.clip(-50, 200), ct, padded)
     )
     for view in served:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+from training.data.dicom_images import read_source
 
 from dicom_node.demo.photograph import photograph_dataset
 from tests.training import layouts
-from training.data.dicom_images import read_source
 from training.data.dicom_labels import draw, named_segments
 from training.metrics import dice
 

@@ -60,7 +60,7 @@ def test_a_baseline_changes_its_own_copy_and_no_convolution(loss, tmp_path):
     data = open_dataset(layouts.pictures(tmp_path))
     domain = Domain(data, data, read_settings(layouts.tiny_recipe(tmp_path, 2)), tmp_path, None)
     model, samples = domain.model("plain"), domain.samples
-    view = samples[0].frame.view()
+    view = samples[0].frame.normalised()
     before = model.values(view, model.code(view))
     if loss:
         epochs = tune_normalisation(model, samples, domain.recipe, loss)

@@ -4,21 +4,26 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from training.augment.compose import Transform
 from training.augment.photograph import shaded, smooth_noise
+from training.samples import Sample
 
 CANVAS = 512
 LETTERS = list("ABCDEFGHIJKLMNOPRSTUVWXYZabcdefghijklmnorstuvy0123456789/:-. ")
 
 
-def add_artefacts(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.ndarray:
-    """``pixels`` is uint8 (rows, columns, channels); ``target`` is uint8 (rows, columns)."""
-    pixels = _with_reflex(pixels, target, rng) if rng.random() < 0.6 else pixels
-    pixels = _with_lesions(pixels, rng) if rng.random() < 0.7 else pixels.copy()
-    if rng.random() < 0.25:
-        _write_on(pixels, rng)
-    if rng.random() < 0.4:
-        _trim_rim(pixels, rng)
-    return pixels
+class RandomFundusArtefacts(Transform[Sample]):
+    """Reflexes along the first segment, lesions, text and a ragged rim."""
+
+    def apply(self, item: Sample, rng: Generator) -> Sample:
+        pixels = item.image.pixels
+        pixels = _with_reflex(pixels, item.targets[0], rng) if rng.random() < 0.6 else pixels
+        pixels = _with_lesions(pixels, rng) if rng.random() < 0.7 else pixels.copy()
+        if rng.random() < 0.25:
+            _write_on(pixels, rng)
+        if rng.random() < 0.4:
+            _trim_rim(pixels, rng)
+        return item.with_pixels(pixels)
 
 
 def _with_reflex(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> np.ndarray:

@@ -5,14 +5,15 @@ can only learn to know the brain itself. Lengths are millimetres; levels are mul
 brain's median.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from segmentation.scan import ScanFrame
-from training.augment.volume import cloud
+from training.augment.compose import Transform
+from training.augment.fields import smooth_field
+from training.samples import Sample
 
 ROOM = np.array([(90, 20), (30, 20), (20, 20)])  # below and above, before and behind, each side
 
@@ -20,28 +21,33 @@ Axes = tuple[np.ndarray, ...]
 """z, y and x, shaped to broadcast."""
 
 
-def in_a_head(
-    frame: ScanFrame, targets: np.ndarray, rng: Generator, *, brainless: bool
-) -> tuple[ScanFrame, np.ndarray]:
-    """The frame and its targets, of which the first must be the brain, in a random view.
+@dataclass(frozen=True)
+class RandomHead(Transform[Sample]):
+    """Shows the brain, which must be the first target, in a head with noisy air and a random view.
 
-    A ``brainless`` head is filled with something else, in which no brain must be found.
+    A real head keeps its skull. The share ``brainless`` of the synthetic ones is filled with
+    something else, in which no brain must be found.
     """
-    spacing = np.array(frame.grid.spacing)
-    margins = [(0, 0), *(ROOM / spacing[:, None]).astype(int)]
-    brain, targets = np.pad(frame.pixels - frame.pixels.min(), margins), np.pad(targets, margins)
-    share = targets[0] / np.float32(255)
-    brain /= np.median(brain[:, share > 0.5], axis=1)[:, None, None, None]
-    if brainless:
-        plain = np.float32(rng.uniform(0.3, 1.5))
-        brain = (share * (_flesh(share.shape, rng) if rng.random() < 0.5 else plain))[None]
-        targets = np.zeros_like(targets)
-    head = brain + (1 - share) * _surroundings(share > 0.5, spacing, rng)
-    head *= np.exp(rng.uniform(0, 0.25) * cloud(share.shape, 3, rng))
-    head = np.hypot(head, rng.uniform(0, 0.06) * rng.standard_normal(share.shape, np.float32))
-    box = _field_of_view(share > 0.5, spacing, rng)
-    pixels = np.broadcast_to(head, (len(frame.pixels), *share.shape))[:, *box]
-    return replace(frame, pixels=pixels.astype(np.float32), opposite=None), targets[:, *box].copy()
+
+    brainless: float
+
+    def apply(self, item: Sample, rng: Generator) -> Sample:
+        spacing, pixels = np.array(item.volume.grid.spacing), item.volume.pixels
+        margins = [(0, 0), *(ROOM * item.case.stripped / spacing[:, None]).astype(int)]
+        head, targets = np.pad(pixels - pixels.min(), margins), np.pad(item.targets, margins)
+        share = targets[0] / np.float32(255)
+        head /= np.median(head[:, share > 0.5], axis=1)[:, None, None, None]
+        if item.case.stripped:
+            if rng.random() < self.brainless:
+                plain = np.float32(rng.uniform(0.3, 1.5))
+                head = (share * (_flesh(share.shape, rng) if rng.random() < 0.5 else plain))[None]
+                targets = np.zeros_like(targets)
+            head = head + (1 - share) * _surroundings(share > 0.5, spacing, rng)
+        head *= np.exp(rng.uniform(0, 0.25) * smooth_field(share.shape, 3, rng))
+        head = np.hypot(head, rng.uniform(0, 0.06) * rng.standard_normal(share.shape, np.float32))
+        box = _field_of_view(share > 0.5, spacing, rng)
+        pixels = np.broadcast_to(head, (len(pixels), *share.shape))[:, *box]
+        return item.with_pixels(pixels.astype(np.float32), targets[:, *box].copy())
 
 
 def _surroundings(brain: np.ndarray, spacing: np.ndarray, rng: Generator) -> np.ndarray:
@@ -59,13 +65,15 @@ def _surroundings(brain: np.ndarray, spacing: np.ndarray, rng: Generator) -> np.
     ]
     skull = sum(thickness for thickness, _ in layers)
     scalp = rng.uniform(3, 9)
-    depth = -_outside(away - skull - scalp, axes, rng) + 1.5 * cloud(shape, 7, rng)
+    depth = -_outside(away - skull - scalp, axes, rng) + 1.5 * smooth_field(shape, 7, rng)
 
     head = _flesh(shape, rng, fat=fat)
-    head = _painted(head, fat * np.exp(0.15 * cloud(shape, 20, rng)), depth - scalp)
+    head = _painted(head, fat * np.exp(0.15 * smooth_field(shape, 20, rng)), depth - scalp)
     _add_eyes(head, axes, fat, rng)
     # The base of the skull is paper-thin in places, and the vault uneven.
-    stretched = away * np.exp(0.3 * cloud(shape, 9, rng) + rng.uniform(0, 0.9) * (axes[0] < -8))
+    stretched = away * np.exp(
+        0.3 * smooth_field(shape, 9, rng) + rng.uniform(0, 0.9) * (axes[0] < -8)
+    )
     for thickness, level in reversed(layers):
         head = _painted(head, level, stretched - skull)
         skull -= thickness
@@ -96,7 +104,7 @@ def _flesh(shape: tuple[int, ...], rng: Generator, *, fat: float = 1.5) -> np.nd
     """Muscles and glands, parted by fat, bone and air, much alike on the left and the right."""
 
     def pattern(knots: int) -> np.ndarray:
-        noise = cloud(shape, knots, rng) + 0.35 * cloud(shape, 2 * knots, rng)
+        noise = smooth_field(shape, knots, rng) + 0.35 * smooth_field(shape, 2 * knots, rng)
         return noise + rng.uniform(0.3, 1) * noise[..., ::-1]
 
     flesh = rng.uniform(0.35, 1.1) * np.exp(rng.uniform(0.05, 0.25) * pattern(14))

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from segmentation.dimensions import MAX_POOL
-from segmentation.model import Model
+from segmentation.network.dimensions import MAX_POOL
+from segmentation.predictor import Predictor
 from training.baselines.episodes import descend, unlabelled_batches
 from training.recipe import Recipe
 from training.samples import Sample
@@ -28,23 +28,23 @@ def nuclear_and_contour(logits: Tensor) -> Tensor:
     when regions are both confident and unlike each other. The contour is the local range of the
     probabilities.
     """
-    chances, dimensions = logits.sigmoid(), logits.ndim - 2
-    regions = functional.interpolate(chances, (REGIONS,) * dimensions, mode="area")
+    probabilities, dimensions = logits.sigmoid(), logits.ndim - 2
+    regions = functional.interpolate(probabilities, (REGIONS,) * dimensions, mode="area")
     regions = regions.transpose(0, 1).flatten(1)
     matrices = torch.stack([regions, 1 - regions], dim=-1)
     nuclear = torch.linalg.matrix_norm(matrices, "nuc").mean() / regions.shape[1] ** 0.5
     local_max = MAX_POOL[dimensions](3, stride=1, padding=1)
-    contour = (local_max(chances) + local_max(-chances)).mean()
+    contour = (local_max(probabilities) + local_max(-probabilities)).mean()
     return entropy(logits) - nuclear + contour
 
 
 def tune_normalisation(
-    model: Model, targets: Sequence[Sample], recipe: Recipe, loss: Callable[[Tensor], Tensor]
-) -> Iterator[Model]:
+    model: Predictor, targets: Sequence[Sample], recipe: Recipe, loss: Callable[[Tensor], Tensor]
+) -> Iterator[Predictor]:
     """A copy of the model after each epoch. It normalises by its input's statistics throughout."""
     model = deepcopy(model)
     network = model.network.requires_grad_(False).train()
     affine = [p for name, p in network.named_parameters() if name.endswith(("gamma", "beta"))]
     batches = unlabelled_batches(targets, model, recipe)
-    epochs = descend(affine, lambda batch: loss(network(*batch[:3])), batches, steps=len(targets))
+    epochs = descend(affine, lambda batch: loss(network(batch.inputs)), batches, steps=len(targets))
     return (model for _ in epochs)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from segmentation.model import Model
+from segmentation.predictor import Predictor
 from training.batches import Batch, Batches
 from training.recipe import Augmentation, Recipe
 from training.samples import Sample
@@ -14,11 +14,11 @@ LEARNING_RATE = 1e-3
 UNCHANGED = Augmentation(appearance=0, warp=0)
 
 
-def unlabelled_batches(samples: Sequence[Sample], model: Model, recipe: Recipe) -> Batches:
+def unlabelled_batches(samples: Sequence[Sample], model: Predictor, recipe: Recipe) -> Batches:
     """Training-sized batches of patches, placed without looking at the labels."""
     schedule = recipe.training.model_copy(update={"foreground": 0})
     plain = recipe.model_copy(update={"augmentation": UNCHANGED, "training": schedule})
-    return Batches(samples, model, plain)
+    return Batches(samples, model.network, plain)
 
 
 def descend(

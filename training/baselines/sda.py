@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segmentation.dimensions import CONVOLUTION, resize
-from segmentation.model import Model
-from segmentation.network import AdaptiveUNet
+from segmentation.network.dimensions import CONVOLUTION, resize
+from segmentation.network.unet import AdaptiveUNet
+from segmentation.predictor import Predictor
 from training.baselines.episodes import descend, unlabelled_batches
 from training.batches import Batch
 from training.recipe import Recipe
@@ -51,15 +51,15 @@ class Adapted(nn.Module):
 
 
 def adapt_features(
-    model: Model, sources: Sequence[Sample], targets: Sequence[Sample], recipe: Recipe
-) -> Iterator[Model]:
+    model: Predictor, sources: Sequence[Sample], targets: Sequence[Sample], recipe: Recipe
+) -> Iterator[Predictor]:
     """A copy of the model, with adaptors, after each epoch."""
     torch.manual_seed(recipe.seed)
     model = deepcopy(model)
     network = model.network.requires_grad_(False).eval()
-    adaptors = _insert_adaptors(network).to(model.device).requires_grad_(False)
+    adaptors = _insert_adaptors(network).to(network.device).requires_grad_(False)
     source, target = (unlabelled_batches(part, model, recipe) for part in (sources, targets))
-    coders = nn.ModuleList(map(_autoencoder, _taps(network, source[0]))).to(model.device)
+    coders = nn.ModuleList(map(_autoencoder, _taps(network, source[0]))).to(network.device)
 
     def reconstruction(batch: Batch) -> Tensor:
         pairs = zip(coders, _taps(network, batch), strict=True)
@@ -93,9 +93,9 @@ def _insert_adaptors(network: AdaptiveUNet) -> nn.ModuleList:
 
 def _taps(network: AdaptiveUNet, batch: Batch) -> list[Tensor]:
     """The adapted input, each level's adapted features, and the prediction."""
-    chances = network(*batch[:3]).sigmoid()
+    probabilities = network(batch.inputs).sigmoid()
     blocks = [block for block in network.encoder if isinstance(block, Adapted)]
-    return [blocks[0].input, *(block.output for block in blocks), chances]
+    return [blocks[0].input, *(block.output for block in blocks), probabilities]
 
 
 def _autoencoder(example: Tensor) -> nn.Module:

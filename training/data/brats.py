@@ -1,8 +1,10 @@
 """BraTS: a folder per case, with a file per sequence and one of labels."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
+from training.data.cases import Case
 from training.data.dataset import Dataset
 from training.data.files import file_case, image_files
 from training.errors import refuse
@@ -20,22 +22,20 @@ def brats_folders(folder: Path) -> list[Path]:
     return sorted({path.parent for path in named})
 
 
-def read_brats(folder: Path, name: str) -> Dataset:
+def read_brats(folder: Path, name: str, *, empty: bool = False) -> Dataset:
+    """A case has any of the sequences. Unless the set is ``empty``, each needs its labels."""
     cases = {
         case.name: {_role(stem): path for stem, path in image_files(case).items()}
         for case in brats_folders(folder)
     }
-    channels = tuple(role for role in SEQUENCES if any(role in files for files in cases.values()))
+    sequences = {case: [s for s in SEQUENCES if s in files] for case, files in cases.items()}
     refuse(
-        [
-            f"case {case} has no {role} file"
-            for case, files in cases.items()
-            for role in (*(channels or SEQUENCES[:1]), "seg")
-            if role not in files
-        ]
+        [f"case {case} has no file of any sequence" for case in cases if not sequences[case]]
+        + [f"case {case} has no seg file" for case in cases if not (empty or "seg" in cases[case])]
     )
     # The releases from 2023 on renamed the files, and the enhancing tumour from 4 to 3.
-    enhancing = 3 if any("-seg." in files["seg"].name for files in cases.values()) else 4
+    labels = (files["seg"].name for files in cases.values() if "seg" in files)
+    enhancing = 3 if any("-seg." in label for label in labels) else 4
     regions = {
         "Whole tumour": [1, 2, enhancing],
         "Tumour core": [1, enhancing],
@@ -43,17 +43,20 @@ def read_brats(folder: Path, name: str) -> Dataset:
     }
     return Dataset(
         name,
-        tuple(
-            file_case(case, [files[role] for role in channels], files["seg"])
-            for case, files in cases.items()
-        ),
-        channels,
+        tuple(_case(case, sequences[case], files) for case, files in cases.items()),
+        tuple(role for role in SEQUENCES if any(role in own for own in sequences.values())),
         [
             {"label": label, "values": values, "category": ABNORMAL, "type": NEOPLASM}
             for label, values in regions.items()
         ],
         ("MR",),
     )
+
+
+def _case(name: str, sequences: list[str], files: dict[str, Path]) -> Case:
+    images = [files[role] for role in sequences]
+    case = file_case(name, images, files.get("seg"), files.get("brain"))
+    return replace(case, channels=tuple(sequences))
 
 
 def _role(stem: str) -> str:

@@ -1,58 +1,14 @@
-"""What every layout is read into: cases that load themselves when asked."""
+"""What every layout is read into, and how several data sets become one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
 from segmentation.manifest import Segment
-from segmentation.model import Image
-from segmentation.volume import Volume
-from training.errors import TrainingError
-from training.recipe import Settings
-
-WITHOUT_CONTRAST = {"t1", "t1w", "t2", "t2w", "flair"}
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """An image and its labels: integers, (layers, *the image's space).
-
-    A label map is one layer. Segments that overlap each have their own.
-    """
-
-    image: Image
-    labels: np.ndarray
-
-    def masks(self, segments: Sequence[Segment]) -> np.ndarray:
-        """bool (segments, *space)."""
-        return np.stack([self._mask(segment.values) for segment in segments])
-
-    def _mask(self, values: tuple[int, ...]) -> np.ndarray:
-        marked = [self.labels == value for value in values] or [self.labels != 0]
-        return np.any(marked, axis=(0, 1))
-
-
-@dataclass(frozen=True)
-class Case:
-    """One image. Cases of one ``patient`` are never split between training and validation.
-
-    Attributes:
-        channels: The names of those it was cut down to, if it was.
-        stack: The name of the case that it is one channel of, if that was unstacked.
-    """
-
-    name: str
-    patient: str
-    read: Callable[[], Labelled]
-    channels: tuple[str, ...] = ()
-    stack: str | None = None
-
-    def shows(self, segment: Segment) -> bool:
-        """False for a segment that needs contrast, in sequences that have none."""
-        plain = self.channels and WITHOUT_CONTRAST.issuperset(self.channels)
-        return not (segment.needs_contrast and plain)
+from training.data.cases import Case
+from training.errors import TrainingError, refuse
+from training.recipe import SEQUENCES, Settings
 
 
 @dataclass(frozen=True)
@@ -60,6 +16,7 @@ class Dataset:
     """Cases, and what their layout says about them; each of those is empty where it says nothing.
 
     Attributes:
+        channels: The names of the channels that any of its cases has.
         segments: Each as in a recipe, with at least ``label`` and ``values``.
         modalities: DICOM Modality values.
     """
@@ -71,34 +28,31 @@ class Dataset:
     modalities: tuple[str, ...] = ()
 
     def with_channels(self, names: Sequence[str]) -> "Dataset":
-        """The same cases with only these channels, in this order."""
+        """The cases that have any of these channels, with only those, in this order."""
         known = [name.lower() for name in self.channels]
-        if not known or not names or [name.lower() for name in names] == known:
-            return self
-        if unknown := [name for name in names if name.lower() not in known]:
+        if unknown := [name for name in names if known and name.lower() not in known]:
             raise TrainingError(
                 f"{self.name} has no channel '{unknown[0]}', only: {', '.join(self.channels)}"
             )
-        indices = [known.index(name.lower()) for name in names]
-        chosen = tuple(known[index] for index in indices)
-        cases = tuple(replace(_with_channels(c, indices), channels=chosen) for c in self.cases)
-        return replace(self, cases=cases, channels=tuple(names))
+        return self.with_inputs(names) if known and names else self
+
+    def with_inputs(self, names: Sequence[str]) -> "Dataset":
+        """The same, where the data set need not have every one of them."""
+        cases = (case.with_channels([name.lower() for name in names]) for case in self.cases)
+        if not (kept := tuple(case for case in cases if case.channels)):
+            raise TrainingError(f"{self.name} has no channel named {' or '.join(names)}")
+        return replace(self, cases=kept, channels=tuple(names))
 
     def unstacked(self) -> "Dataset":
         """Each channel of each case as a case of its own, for a model that takes any one."""
         if len(self.channels) < 2:
             return self
         cases = tuple(
-            replace(case, name=f"{case.name}/{channel}", stack=case.name)
+            replace(case, name=f"{case.name}/{channel}", study=case.name)
             for channel in self.channels
             for case in self.with_channels([channel]).cases
         )
         return replace(self, cases=cases, channels=(" or ".join(self.channels),))
-
-    def outlined(self) -> "Dataset":
-        """Labelled with all that each volume shows, which for stripped ones is the organ."""
-        cases = tuple(replace(case, read=partial(_outlined, case)) for case in self.cases)
-        return replace(self, cases=cases, segments=[])
 
     def marking(self, segments: Sequence[Segment]) -> list[Segment]:
         """A model's segments, with the values that this data set gives to those it names too."""
@@ -112,14 +66,39 @@ class Dataset:
 def selected(
     datasets: Sequence[Dataset], settings: Settings, each_channel: bool
 ) -> tuple[Dataset, Settings]:
-    """One data set of the channels that the settings choose, and the settings for it."""
-    if settings.get("outline"):
-        datasets = [each.outlined() for each in datasets]
-    dataset = _joined([each.with_channels(settings.get("channels", ())) for each in datasets])
-    if not (each_channel and dataset.channels):
-        return dataset, settings
-    dataset = dataset.unstacked()
-    return dataset, settings | {"channels": dataset.channels}
+    """One data set of the channels that the settings choose, and the settings for it.
+
+    Unless the settings say otherwise, several MR sequences become a model's separate inputs.
+    """
+    dataset = _joined(datasets).with_channels(settings.get("channels", ()))
+    if each_channel and dataset.channels:
+        if settings.get("inputs"):
+            raise TrainingError("--each-channel is not for a model of several inputs")
+        dataset = dataset.unstacked()
+        return dataset, settings | {"channels": dataset.channels}
+    sequences = [name for name in SEQUENCES if name in dataset.channels]
+    if inputs := settings.get(
+        "inputs", sequences if len(sequences) == len(dataset.channels) > 1 else ()
+    ):
+        return dataset.with_inputs(inputs), settings | {"inputs": inputs, "channels": inputs}
+    refuse(
+        [
+            f"case {case.name} has no {name} file"
+            for case in dataset.cases
+            for name in dataset.channels
+            if name.lower() not in case.channels
+        ]
+    )
+    return dataset, settings
+
+
+def held_out(cases: Sequence[Case], share: float, seed: int, fold: int = 0) -> list[bool]:
+    """For each case, whether its patient is kept for validation. Folds don't overlap."""
+    patients = sorted({case.patient for case in cases})
+    count = min(max(share * len(patients), share > 0), len(patients) - 1)
+    order = np.random.default_rng(seed).permutation(patients)
+    chosen = set(order[round(fold * count) : round((fold + 1) * count)])
+    return [case.patient in chosen for case in cases]
 
 
 def _joined(datasets: Sequence[Dataset]) -> Dataset:
@@ -128,41 +107,14 @@ def _joined(datasets: Sequence[Dataset]) -> Dataset:
     if not others:
         return first
     for other in others:
-        if (other.channels, other.segments) != (first.channels, first.segments):
+        if (bool(other.channels), other.segments) != (bool(first.channels), first.segments):
             raise TrainingError(f"{first.name} and {other.name} differ in channels or labels")
     cases = tuple(
         replace(case, name=f"{dataset.name}/{case.name}", patient=f"{dataset.name}/{case.patient}")
         for dataset in datasets
         for case in dataset.cases
     )
+    channels = tuple(dict.fromkeys(name for dataset in datasets for name in dataset.channels))
     modalities = tuple(sorted({name for dataset in datasets for name in dataset.modalities}))
     name = "+".join(dataset.name for dataset in datasets)
-    return replace(first, name=name, cases=cases, modalities=modalities)
-
-
-def held_out(cases: Sequence[Case], share: float, seed: int) -> list[bool]:
-    """For each case, whether its patient is among the share kept for validation."""
-    patients = sorted({case.patient for case in cases})
-    count = min(max(round(share * len(patients)), share > 0), len(patients) - 1)
-    chosen = set(np.random.default_rng(seed).permutation(patients)[:count])
-    return [case.patient in chosen for case in cases]
-
-
-def _outlined(case: Case) -> Labelled:
-    image = case.read().image
-    if not isinstance(image, Volume):
-        raise TrainingError(f"outline is for volumes, and case {case.name} is a 2D image")
-    shown = (image.voxels > image.voxels.min()).any(axis=0, keepdims=True)
-    if shown.mean() > 0.9:
-        raise TrainingError(f"outline is for stripped volumes, and case {case.name} is not one")
-    return Labelled(image, shown.view(np.uint8))
-
-
-def _with_channels(case: Case, indices: list[int]) -> Case:
-    def read() -> Labelled:
-        whole = case.read()
-        if isinstance(whole.image, Volume):
-            return replace(whole, image=replace(whole.image, voxels=whole.image.voxels[indices]))
-        return replace(whole, image=whole.image[..., indices])
-
-    return replace(case, read=read)
+    return replace(first, name=name, cases=cases, channels=channels, modalities=modalities)

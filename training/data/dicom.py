@@ -8,90 +8,95 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from highdicom.color import CIELabColor
-from pydicom.errors import InvalidDicomError
 
-from training.data.dataset import Case, Dataset, Labelled
-from training.data.dicom_images import Header, is_stack, read_source
+from dicom_node.reader.errors import NotDicomError, UnreadableError
+from dicom_node.reader.instance import Instance, read_instance
+from dicom_node.reader.load import load_image
+from dicom_node.reader.splitting import stacks_of
+from dicom_node.reader.stack import Stack
+from training.data.cases import Case, Labelled
+from training.data.dataset import Dataset
 from training.data.dicom_labels import draw, named_segments
 from training.errors import TrainingError, refuse
 from training.progress import console
 from training.recipe import Settings
 
-Headers = list[Header]
-BROKEN = (AttributeError, EOFError, KeyError, OSError, RuntimeError, ValueError)
+BROKEN = (AttributeError, KeyError, OSError, RuntimeError, ValueError, UnreadableError)
 
 
 def read_dicom(folder: Path, name: str) -> Dataset:
-    """A case for each stack or photograph that a SEG refers to.
+    """A case for each stack or photograph that a SEG refers to, read as the node reads it.
 
     Where several SEGs give one image a segment of the same label the newest counts, so a
     correction replaces the result that it corrects.
     """
-    headers = list(_headers(folder))
-    segs = sorted((h for h in headers if h.get("Modality") == "SEG"), key=_created)
-    images = {h.SOPInstanceUID: h for h in headers if "Rows" in h and h.get("Modality") != "SEG"}
-    labelled = _by_source(segs, images)
-    _name_unlabelled(images, {uid for uids in labelled for uid in uids})
-    described = {label: item for seg in segs for label, item in named_segments(seg).items()}
+    instances = list(_instances(folder))
+    segs = sorted((each for each in instances if each.modality == "SEG"), key=_created)
+    stacks = list(stacks_of(each for each in instances if each.has_pixels and not each.is_result))
+    labelled = _by_source(segs, stacks)
+    _name_unlabelled(stacks, labelled)
+    described = {
+        label: item for seg in segs for label, item in named_segments(seg.header.dataset).items()
+    }
     cases = tuple(
         Case(
-            str(Path(own[-1].filename).relative_to(folder)),
-            str(images[uids[0]].get("PatientID") or images[uids[0]].StudyInstanceUID),
-            partial(_read_case, [images[uid] for uid in uids], own, list(described)),
+            str(own[-1].path.relative_to(folder)),
+            stack.first.text("PatientID") or stack.first.text("StudyInstanceUID"),
+            partial(_read_case, stack, own, list(described)),
         )
-        for uids, own in labelled.items()
+        for stack, own in labelled.items()
     )
     segments = [_segment(value, *pair) for value, pair in enumerate(described.items(), start=1)]
-    modalities = {images[uids[0]].get("Modality") for uids in labelled} - {None, ""}
+    modalities = {stack.first.instance.modality for stack in labelled} - {""}
     return Dataset(name, cases, (), segments, tuple(sorted(modalities)))
 
 
-def _headers(folder: Path) -> Iterator[Header]:
+def _instances(folder: Path) -> Iterator[Instance]:
     for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
         try:
-            header = pydicom.dcmread(path, stop_before_pixels=True)
-        except InvalidDicomError:
+            yield read_instance(path)
+        except NotDicomError:
             continue
-        except BROKEN as error:
-            raise TrainingError(f"{path} can't be read: {error}") from error
-        if "SOPInstanceUID" in header and "SeriesInstanceUID" in header:
-            yield header
+        except UnreadableError as error:
+            raise TrainingError(f"{path}: {error}") from error
 
 
-def _created(seg: Header) -> tuple[str, str]:
-    return str(seg.get("ContentDate") or ""), str(seg.get("ContentTime") or "")
+def _created(seg: Instance) -> tuple[str, str]:
+    return seg.header.text("ContentDate"), seg.header.text("ContentTime")
 
 
-def _by_source(segs: Headers, images: dict[str, Header]) -> dict[tuple[str, ...], Headers]:
-    """The SEGs of each image or stack. A SEG may name only the slices that it marks."""
-    series = defaultdict(list)
-    for image in images.values():
-        series[image.SeriesInstanceUID].append(image)
+def _by_source(segs: list[Instance], stacks: list[Stack]) -> dict[Stack, list[Instance]]:
+    """The SEGs of each stack. A SEG may name only the slices that it marks."""
+    holders = defaultdict(set)
+    for stack in stacks:
+        for instance in stack.instances:
+            holders[instance.sop_uid].add(stack)
     labelled, problems = defaultdict(list), []
     for seg in segs:
         uids = {
-            item.ReferencedSOPInstanceUID
-            for reference in seg.get("ReferencedSeriesSequence", [])
-            for item in reference.get("ReferencedInstanceSequence", [])
+            item.text("ReferencedSOPInstanceUID")
+            for reference in seg.header.items("ReferencedSeriesSequence")
+            for item in reference.items("ReferencedInstanceSequence")
         }
-        if not uids or not uids <= images.keys() or not seg.get("SegmentSequence"):
-            problems.append(f"{seg.filename} names no segments, or images that are not here")
+        if not uids or not uids <= holders.keys() or not seg.header.items("SegmentSequence"):
+            problems.append(f"{seg.path} names no segments, or images that are not here")
             continue
-        whole = series[images[min(uids)].SeriesInstanceUID]
-        uids = {image.SOPInstanceUID for image in whole} if is_stack(whole) else uids
-        labelled[tuple(sorted(uids))].append(seg)
+        stack, *others = set.union(*(holders[uid] for uid in uids))
+        if flaw := "they are not one stack" if others else stack.flaw:
+            problems.append(f"the images of {seg.path} can't be used: {flaw}")
+        labelled[stack].append(seg)
     refuse(problems)
     return labelled
 
 
-def _name_unlabelled(images: dict[str, Header], used: set[str]) -> None:
+def _name_unlabelled(stacks: list[Stack], labelled: dict[Stack, list[Instance]]) -> None:
     """A study without a SEG is a mistake; its other series are only left out."""
-    studies = {images[uid].get("StudyInstanceUID") for uid in used}
-    unused = {h.SeriesInstanceUID: h for uid, h in images.items() if uid not in used}.values()
-    lacking = [h for h in unused if h.get("StudyInstanceUID") not in studies]
-    refuse([f"the series of {header.filename} has no SEG" for header in lacking])
-    for header in unused:
-        console.print(f"Left out, as no SEG refers to it: {header.filename} and its like")
+    studies = {stack.first.text("StudyInstanceUID") for stack in labelled}
+    unused = {s.first.instance.series_uid: s.first for s in stacks if s not in labelled}.values()
+    lacking = [frame for frame in unused if frame.text("StudyInstanceUID") not in studies]
+    refuse([f"the series of {frame.instance.path} has no SEG" for frame in lacking])
+    for frame in unused:
+        console.print(f"Left out, as no SEG refers to it: {frame.instance.path} and its like")
 
 
 def _segment(value: int, label: str, item: pydicom.Dataset) -> Settings:
@@ -106,17 +111,16 @@ def _segment(value: int, label: str, item: pydicom.Dataset) -> Settings:
     return segment
 
 
-def _read_case(sources: Headers, segs: Headers, labels: list[str]) -> Labelled:
-    newest = {label: seg.filename for seg in segs for label in named_segments(seg)}
+def _read_case(stack: Stack, segs: list[Instance], labels: list[str]) -> Labelled:
+    newest = {label: seg.path for seg in segs for label in named_segments(seg.header.dataset)}
     try:
-        image = read_source(sources)
-        opened = {path: pydicom.dcmread(path) for path in set(newest.values())}
+        image = load_image(stack.frames)
         layers = [
-            draw(opened[path], label, image) * np.min_scalar_type(value).type(value)
+            draw(path, label, image) * np.min_scalar_type(value).type(value)
             for value, label in enumerate(labels, start=1)
             if (path := newest.get(label))
         ]
-        return Labelled(image, np.stack(layers))
+        return Labelled((image,), np.stack(layers))
     except BROKEN as error:
         reason = str(error).splitlines()[0]
-        raise TrainingError(f"{segs[-1].filename} can't be used: {reason}") from error
+        raise TrainingError(f"{segs[-1].path} can't be used: {reason}") from error

@@ -1,14 +1,16 @@
 """Draw the segments of a DICOM SEG on the image that they belong to."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pydicom
 
-from segmentation.model import Image
+from dicom_node.reader.frame import Frame, frames_of
+from dicom_node.reader.instance import read_instance
+from segmentation.segmenter import Image
 from segmentation.volume import Volume
-from training.data.dicom_images import frame_count, functional_group, plane
 
 NONE_FOUND = " (none found)"  # the node's mark on an empty segment
 
@@ -22,13 +24,13 @@ def named_segments(seg: pydicom.Dataset) -> dict[str, pydicom.Dataset]:
     }
 
 
-def draw(seg: pydicom.Dataset, label: str, image: Image) -> np.ndarray:
+def draw(seg: Path, label: str, image: Image) -> np.ndarray:
     """bool (*the image's space). A SEG may omit frames, and be cropped, flipped or reordered."""
     space = image.voxels.shape[1:] if isinstance(image, Volume) else image.shape[:2]
     mask = np.zeros(space, bool)
     for frame, marked in _marked_frames(seg, label):
         if isinstance(image, Volume):
-            _draw_in_volume(mask, marked, plane(seg, frame), image)
+            _draw_in_volume(mask, marked, frame, image)
         elif marked.shape == space:
             mask |= marked
         else:
@@ -36,28 +38,27 @@ def draw(seg: pydicom.Dataset, label: str, image: Image) -> np.ndarray:
     return mask
 
 
-def _marked_frames(seg: pydicom.Dataset, label: str) -> Iterator[tuple[int, np.ndarray]]:
+def _marked_frames(path: Path, label: str) -> Iterator[tuple[Frame, np.ndarray]]:
+    seg = pydicom.dcmread(path)
     numbers = [
         item.SegmentNumber
         for item in seg.SegmentSequence
         if str(item.SegmentLabel).removesuffix(NONE_FOUND) == label
     ]
-    frames = seg.pixel_array.reshape(frame_count(seg), seg.Rows, seg.Columns)
-    for index, pixels in enumerate(frames):
-        owner = functional_group(seg, index, "SegmentIdentificationSequence")
+    planes = seg.pixel_array.reshape(-1, seg.Rows, seg.Columns)
+    for frame, pixels in zip(frames_of(read_instance(path)), planes, strict=True):
         if seg.SegmentationType == "LABELMAP":
-            yield index, np.isin(pixels, numbers)
-        elif owner.ReferencedSegmentNumber in numbers:
-            yield index, pixels > seg.get("MaximumFractionalValue", 1) / 2
+            yield frame, np.isin(pixels, numbers)
+        elif frame.number("ReferencedSegmentNumber") in numbers:
+            yield frame, pixels > seg.get("MaximumFractionalValue", 1) / 2
 
 
-def _draw_in_volume(
-    mask: np.ndarray, marked: np.ndarray, place: np.ndarray | None, volume: Volume
-) -> None:
+def _draw_in_volume(mask: np.ndarray, marked: np.ndarray, source: Frame, volume: Volume) -> None:
     if not marked.any():
         return
-    if place is None:
+    if not (plane := source.plane):
         raise ValueError("its frames have no position")
+    place = np.array([plane.position, plane.row_step, plane.column_step])
     distances = np.abs(volume.heights - place[0] @ volume.normal)
     tilt = np.abs(place[1:] @ volume.normal) @ marked.shape
     if distances.min() + tilt > 0.25 * np.diff(np.sort(volume.heights)).min():

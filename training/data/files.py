@@ -10,14 +10,14 @@ import numpy as np
 import PIL.Image
 import SimpleITK as sitk
 
-from segmentation.model import Image
+from segmentation.segmenter import Image
 from segmentation.volume import Volume
-from training.data.dataset import Case, Labelled
+from training.data.cases import Case, Labelled, difference, planes, unmarked
 from training.errors import TrainingError
 
 PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
 VOLUMES = (".nii.gz", ".nii", ".nrrd", ".mha", ".mhd")
-EYE = re.compile(r"((?<=\d)[LR]|[_-](L|R|OD|OS|left|right))$", re.IGNORECASE)
+SAME_PATIENT = re.compile(r"((?<=\d)[LR]|[_-](L|R|OD|OS|left|right|visit\d+))$", re.IGNORECASE)
 
 
 def image_files(folder: Path) -> dict[str, Path]:
@@ -30,9 +30,14 @@ def image_files(folder: Path) -> dict[str, Path]:
     return found
 
 
-def file_case(name: str, images: Sequence[Path], label: Path) -> Case:
-    """A case whose channels are in one file or several. Left and right eyes share a patient."""
-    return Case(name, EYE.sub("", name), partial(_read_labelled, images, label))
+def file_case(
+    name: str, images: Sequence[Path], label: Path | None, outline: Path | None = None
+) -> Case:
+    """A case whose channels are in one file or several; with no ``label``, nothing is marked.
+
+    Left and right eyes share a patient, as do numbered visits.
+    """
+    return Case(name, SAME_PATIENT.sub("", name), partial(_read_labelled, images, label, outline))
 
 
 def read_image(path: Path) -> Image:
@@ -65,17 +70,21 @@ def _from_itk(image: sitk.Image) -> Image:
     return Volume.from_affine(array, affine)
 
 
-def _read_labelled(images: Sequence[Path], label: Path) -> Labelled:
-    first, *others = channels = [read_image(path) for path in images]
-    marks = _read_marks(label)
-    for path, other in zip([*images[1:], label], [*others, marks], strict=True):
-        if difference := _difference(first, other):
-            raise TrainingError(f"{path} doesn't match {images[0].name}: {difference}")
-    if isinstance(first, Volume):
-        image: Image = replace(first, voxels=np.concatenate(list(map(planes, channels))))
-    else:
-        image = np.dstack(channels)  # type: ignore[arg-type]
-    return Labelled(image, _whole_numbers(planes(marks), label))
+def _read_labelled(paths: Sequence[Path], label: Path | None, outline: Path | None) -> Labelled:
+    images = tuple(map(read_image, paths))
+    labelled = unmarked(images)
+    if label:
+        marks = _read_marks(label)
+        problems = [difference(channel, marks) for channel in labelled.channels]
+        if all(problems):
+            raise TrainingError(f"{label} doesn't match {paths[0].name}: {problems[0]}")
+        labelled = Labelled(images, _whole_numbers(planes(marks), label), problems.index(None))
+    if outline:
+        organ = read_image(outline)
+        if problem := difference(labelled.channels[labelled.reference], organ):
+            raise TrainingError(f"{outline} doesn't match the labelled image: {problem}")
+        labelled = replace(labelled, outline=planes(organ)[0] > 0)
+    return labelled
 
 
 def _read_marks(path: Path) -> Image:
@@ -88,28 +97,6 @@ def _read_marks(path: Path) -> Image:
     with PIL.Image.open(path) as picture:
         numbers = np.asarray(picture) if picture.mode == "P" else marks @ [1 << 16, 1 << 8, 1]
     return numbers[..., None]
-
-
-def planes(image: Image) -> np.ndarray:
-    """(channels, *space)."""
-    return image.voxels if isinstance(image, Volume) else np.moveaxis(image, -1, 0)
-
-
-def _difference(image: Image, other: Image) -> str | None:
-    size, other_size = ("×".join(map(str, planes(i).shape[:0:-1])) for i in (image, other))
-    if size != other_size:
-        return f"it is {other_size}, not {size}"
-    if isinstance(image, Volume) and isinstance(other, Volume):
-        apart = np.linalg.norm(_corners(image) - _corners(other), axis=-1).max()
-        if apart > 0.5 * np.linalg.norm(image.column_step):
-            return f"its spacing, origin or direction puts it up to {apart:.1f} mm away"
-    return None
-
-
-def _corners(volume: Volume) -> np.ndarray:
-    rows, columns = volume.voxels.shape[2:]
-    ends = volume.origins[[0, -1]]
-    return np.stack([ends, ends + rows * volume.row_step, ends + columns * volume.column_step])
 
 
 def _whole_numbers(marks: np.ndarray, path: Path) -> np.ndarray:

@@ -2,13 +2,11 @@
 
 import re
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from training.data.dataset import Case, Dataset, Labelled
-from training.data.files import VOLUMES, file_case, image_files, planes, read_image
+from training.data.cases import Case
+from training.data.dataset import Dataset
+from training.data.files import VOLUMES, file_case, image_files
 from training.errors import refuse
 
 CHANNEL_SUFFIX = re.compile(r"_\d{4}$")
@@ -18,20 +16,15 @@ def read_folders(folder: Path, name: str) -> Dataset:
     """The channels of volumes have no names here, so they go by number."""
     cases = paired_cases(folder / "images", folder / "labels")
     is_3d = any(path.name.lower().endswith(VOLUMES) for path in (folder / "images").iterdir())
-    count = len(planes(cases[0].read().image)) if cases and is_3d else 0
+    count = len(cases[0].read().channels) if cases and is_3d else 0
     return Dataset(name, cases, tuple(map(str, range(count))) if count > 1 else ())
 
 
 def read_unlabelled(folder: Path) -> Dataset:
     """A plain folder of images, for pre-training."""
     files = image_files(folder).items()
-    cases = tuple(Case(stem, stem, partial(_unmarked, path)) for stem, path in files)
+    cases = tuple(file_case(stem, [path], None) for stem, path in files)
     return Dataset(folder.resolve().name, cases)
-
-
-def _unmarked(path: Path) -> Labelled:
-    image = read_image(path)
-    return Labelled(image, np.zeros_like(planes(image)[:1], np.uint8))
 
 
 def paired_cases(images: Path, labels: Path) -> tuple[Case, ...]:

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import torch
 
-from segmentation.field import Field, find_field
-from segmentation.illumination import local_light, mean_light
-from segmentation.manifest import PhotographSettings
-from segmentation.view import View
+from segmentation.plans import PhotographSettings
+from segmentation.preprocessing.field import Field, find_field
+from segmentation.preprocessing.illumination import local_light, mean_light
+from segmentation.preprocessing.normalised import NormalisedImage
 
 COARSE = 8  # illumination is estimated at one pixel in 8
 LIGHT_SIGMA = 0.02  # of the field's width
@@ -18,7 +18,7 @@ SMALLEST_SIDE = 8
 
 
 @dataclass(frozen=True)
-class PhotographFrame:
+class PreprocessedPhotograph:
     """The field of view, cut out and scaled.
 
     Attributes:
@@ -36,8 +36,8 @@ class PhotographFrame:
     @classmethod
     def around(
         cls, image: np.ndarray, settings: PhotographSettings, *, channels: int
-    ) -> "PhotographFrame":
-        """Frame an image of shape (rows, columns, samples), of any numeric type."""
+    ) -> "PreprocessedPhotograph":
+        """Preprocess an image of shape (rows, columns, samples), of any numeric type."""
         pixels = _as_bytes(_checked(image, channels))
         shape = pixels.shape[0], pixels.shape[1]
         field = find_field(pixels) if settings.circular else Field.whole(*shape)
@@ -46,7 +46,7 @@ class PhotographFrame:
         pixels = _with_channels(scaled(crop, rows, columns), channels)
         return cls(pixels, field.mask(rows, columns), field, shape, settings)
 
-    def view(self) -> View:
+    def normalised(self) -> NormalisedImage:
         """Each channel as its contrast against its surroundings, on one scale; 0 outside."""
         rows, columns = self.inside.shape
         light = self._light(*self._reduced(max(1, rows // COARSE), max(1, columns // COARSE)))
@@ -61,15 +61,15 @@ class PhotographFrame:
         pixels *= 1 / (1.5 * typical + 0.5 * gain.min())
         pixels.clip(-CLIP, CLIP, out=pixels)
         level = float(light.mean((0, 1)).max()) / 255
-        return View(pixels.transpose(2, 0, 1), self.inside, self._thumbnail, level)
+        return NormalisedImage(pixels.transpose(2, 0, 1), self.inside, self._thumbnail, level)
 
-    def carry(self, masks: np.ndarray) -> np.ndarray:
-        """Bool (segments, *shape) to the share of each framed pixel covered, as 0 to 255."""
+    def resampled_masks(self, masks: np.ndarray) -> np.ndarray:
+        """From bool (segments, *shape), the share of each pixel here covered, as 0 to 255."""
         crops = (mask[self.field.box][..., None] * np.uint8(255) for mask in masks)
         return np.stack([scaled(crop, *self.inside.shape)[..., 0] for crop in crops])
 
     def restore(self, values: np.ndarray) -> np.ndarray:
-        """Where framed (segments, rows, columns) values exceed 0: bool (segments, *shape)."""
+        """Where (segments, rows, columns) values exceed 0, as bool (segments, *shape)."""
         masks = np.zeros((len(values), *self.shape), bool)
         for mask, value in zip(masks, values, strict=True):
             crop = mask[self.field.box]

@@ -1,16 +1,18 @@
 """Bring a volume to the model's spacing and intensity, and its result back to the volume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
+from typing import Self
 
 import numpy as np
 import torch
 
-from segmentation.dimensions import shrink
-from segmentation.manifest import VolumeSettings
-from segmentation.symmetry import opposites
-from segmentation.view import View
+from segmentation.network.dimensions import shrink
+from segmentation.plans import VolumeSettings
+from segmentation.preprocessing.normalised import NormalisedImage
+from segmentation.preprocessing.symmetry import opposites
 from segmentation.volume import Grid, Volume
 
 LARGEST_GRID = 40_000_000  # voxels; one pass over this many takes several gigabytes
@@ -20,13 +22,15 @@ NOTHING = -10.0  # the logit of what was cropped away
 
 
 @dataclass(frozen=True)
-class ScanFrame:
+class PreprocessedVolume:
     """A volume resampled along the patient's axes, less its empty margins.
 
     Attributes:
         pixels: float32 (channels, z, y, x), the ``box`` of ``grid``.
-        source: Where the volume's frames lie; its voxels are not kept.
+        source: Where the frames lie that the result belongs on; their voxels are not kept.
         opposite: (z, y, x), the flat index of each voxel's mirror image, if the model wants it.
+        light: See ``NormalisedImage``.
+        inputs: For a study, the name of the input that each channel is.
     """
 
     pixels: np.ndarray
@@ -36,51 +40,65 @@ class ScanFrame:
     settings: VolumeSettings
     opposite: np.ndarray | None = None
     light: float = 1
+    inputs: tuple[str, ...] = ()
 
     @classmethod
-    def around(cls, volume: Volume, settings: VolumeSettings, *, channels: int) -> "ScanFrame":
-        """Frame a volume. One channel stands in for all of a model's several."""
+    def around(cls, volume: Volume, settings: VolumeSettings, *, channels: int) -> Self:
+        """Preprocess a volume. One channel stands in for all of a model's several."""
         if len(volume.voxels) not in (1, channels):
             raise ValueError(f"the model takes {channels} channels, not {len(volume.voxels)}")
         grid, pixels = gridded(volume, settings)
-        box = _occupied(pixels)
-        pixels = pixels[:, *box].repeat(channels // len(pixels), axis=0)
+        return cls.on_grid(pixels.repeat(channels // len(pixels), axis=0), grid, volume, settings)
+
+    @classmethod
+    def on_grid(
+        cls, pixels: np.ndarray, grid: Grid, source: Volume, settings: VolumeSettings
+    ) -> Self:
+        """From (channels, z, y, x) ``pixels`` that were sampled from ``source`` on ``grid``."""
+        box = occupied(pixels)
+        pixels = np.ascontiguousarray(pixels[:, *box])
         opposite = opposites(_outline(pixels[0]), grid.spacing) if settings.symmetric else None
-        return cls(pixels, grid, box, _hollow(volume), settings, opposite, _light(volume))
+        return cls(pixels, grid, box, _hollow(source), settings, opposite, light_of(source))
 
     @property
     def boxed_grid(self) -> Grid:
         """The grid of ``pixels`` alone."""
-        start = np.array([side.start or 0 for side in self.box])
-        origin = self.grid.origin + start * self.grid.spacing
-        return Grid(tuple(origin.tolist()), self.grid.spacing, self.pixels.shape[1:])
+        return self.grid.cropped(self.box)
 
-    def standing_for(self, whole: Volume) -> "ScanFrame":
-        """The frame of a part cut from ``whole``, on whose frames the result then belongs."""
-        return replace(self, source=_hollow(whole), light=_light(whole))
+    def standing_for(self, whole: Volume) -> Self:
+        """A part that was cut from ``whole``, on whose frames the result then belongs."""
+        return replace(self, source=_hollow(whole), light=light_of(whole))
 
-    def view(self) -> View:
+    def subset(self, inputs: Sequence[str]) -> Self:
+        """A study with only these of its inputs."""
+        places = [self.inputs.index(name) for name in inputs]
+        return replace(self, pixels=self.pixels[places], inputs=tuple(inputs))
+
+    def normalised(self) -> NormalisedImage:
         """Each channel scaled as the settings say, followed by any mirror images."""
         window = self.settings.intensity
         # Windowed first, so that a scanner's padding value cannot change what counts as body.
         seen = self.pixels.clip(*window) if isinstance(window, tuple) else self.pixels
-        inside = np.any([foreground(channel) for channel in seen], axis=0)
-        pixels = np.stack([self._scaled(channel, inside) for channel in seen])
+        own = [foreground(channel) for channel in seen]
+        inside = np.any(own, axis=0)
+        # A series of a study is scaled alike whichever other series come with it.
+        bodies = own if self.inputs else [inside] * len(seen)
+        pixels = np.stack(list(map(self._scaled, seen, bodies)))
         thumbnail = partial(shrink, torch.from_numpy(pixels))
         if self.opposite is not None:
             mirrored = pixels.reshape(len(pixels), -1).take(self.opposite, axis=1, mode="clip")
             pixels = np.concatenate([pixels, mirrored])
-        return View(pixels, inside, thumbnail, self.light)
+        return NormalisedImage(pixels, inside, thumbnail, self.light, self.inputs)
 
-    def carry(self, masks: np.ndarray) -> np.ndarray:
-        """Bool (segments, *source) to the share of each framed voxel covered, as 0 to 255."""
-        shares = (self.grid.sample(_filled(self.source, mask[None]))[0][self.box] for mask in masks)
+    def resampled_masks(self, masks: np.ndarray) -> np.ndarray:
+        """From bool (segments, *source), the share of each voxel here covered, as 0 to 255."""
+        shares = (self.boxed_grid.sample(self.source.holding(mask[None]))[0] for mask in masks)
         return np.stack([(255 * share).round().clip(0, 255).astype(np.uint8) for share in shares])
 
-    def restore(self, values: np.ndarray) -> np.ndarray:
-        """Where framed (segments, z, y, x) values exceed 0: bool (segments, *source)."""
-        whole = np.full((len(values), *self.grid.shape), NOTHING, np.float32)
-        whole[:, *self.box] = values
+    def restore(self, logits: np.ndarray) -> np.ndarray:
+        """Where (segments, z, y, x) logits exceed 0, as bool (segments, *source)."""
+        whole = np.full((len(logits), *self.grid.shape), NOTHING, np.float32)
+        whole[:, *self.box] = logits
         return self.grid.restore(whole, self.source)
 
     def _scaled(self, channel: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -106,11 +124,17 @@ def gridded(volume: Volume, settings: VolumeSettings) -> tuple[Grid, np.ndarray]
     if prod(grid.shape) > LARGEST_GRID:
         size = "×".join(map(str, grid.shape))
         raise ValueError(f"the volume is too large: {size} voxels at the model's spacing")
-    if settings.intensity == "robust":  # a stray low voxel must not pass for the background
-        floor = np.percentile(volume.voxels[:, ::4, ::4, ::4], 0.5, (1, 2, 3), keepdims=True)
-        if (volume.voxels.min((1, 2, 3), keepdims=True) < floor).any():
-            volume = _filled(volume, np.maximum(volume.voxels, floor.astype(np.float32)))
-    return grid, grid.sample(volume)
+    return grid, grid.sample(floored(volume, settings))
+
+
+def floored(volume: Volume, settings: VolumeSettings) -> Volume:
+    """The volume without stray low voxels, which robust scaling would take for the background."""
+    if settings.intensity != "robust":
+        return volume
+    floor = np.percentile(volume.voxels[:, ::4, ::4, ::4], 0.5, (1, 2, 3), keepdims=True)
+    if (volume.voxels.min((1, 2, 3), keepdims=True) >= floor).all():
+        return volume
+    return volume.holding(np.maximum(volume.voxels, floor.astype(np.float32)))
 
 
 def foreground(channel: np.ndarray) -> np.ndarray:
@@ -131,13 +155,13 @@ def _outline(channel: np.ndarray) -> np.ndarray:
     return channel.clip(max=robust_levels(coarse, foreground(coarse))[0]) - channel.min()
 
 
-def _light(volume: Volume) -> float:
+def light_of(volume: Volume) -> float:
     """A volume's units are arbitrary, so darkness shows only in how few levels it has."""
     some = np.sort(volume.voxels[0, ::3, ::3, ::3], axis=None)
     return min(1, (1 + np.count_nonzero(np.diff(some[: int(0.995 * len(some))]))) / 256)
 
 
-def _occupied(pixels: np.ndarray) -> tuple[slice, ...]:
+def occupied(pixels: np.ndarray) -> tuple[slice, ...]:
     """The box around all that exceeds its channel's lowest value by more than rounding."""
     low, high = pixels.min((1, 2, 3), keepdims=True), pixels.max((1, 2, 3), keepdims=True)
     filled = (pixels > low + 1e-5 * (high - low)).any(axis=0)
@@ -147,10 +171,5 @@ def _occupied(pixels: np.ndarray) -> tuple[slice, ...]:
     return tuple(slice(max(0, span[0] - MARGIN), span[-1] + 1 + MARGIN) for span in spans)
 
 
-def _filled(volume: Volume, voxels: np.ndarray) -> Volume:
-    voxels = voxels.astype(np.float32, copy=False)
-    return Volume(voxels, volume.origins, volume.row_step, volume.column_step)
-
-
 def _hollow(volume: Volume) -> Volume:
-    return _filled(volume, np.broadcast_to(np.float32(0), volume.voxels.shape))
+    return volume.holding(np.broadcast_to(np.float32(0), volume.voxels.shape))

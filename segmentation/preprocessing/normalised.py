@@ -8,29 +8,36 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-SURVEY_POINTS = 4096
+STATISTICS_POINTS = 4096
 FEWEST_TILES = 64
 
 
 @dataclass(frozen=True)
-class View:
-    """A whole image at the model's scale.
+class NormalisedImage:
+    """A whole image at the model's scale and contrast.
 
     Attributes:
-        pixels: float32 (channels, *space), normalised.
+        pixels: float32 (channels, *space), followed by any mirror images of those channels.
         inside: bool (*space), the field of view or the body.
         thumbnail: Gives the image as (channels, side, ...) for the domain prior generator; a
             photograph's has the colours that normalising removes.
         light: From 0 to 1: a photograph's mean level in its brightest channel, or how many of
             256 grey levels a volume has.
+        inputs: For a study, the name of the input that each channel is.
     """
 
     pixels: np.ndarray
     inside: np.ndarray
     thumbnail: Callable[[int], Tensor]
     light: float = 1
+    inputs: tuple[str, ...] = ()
 
-    def survey(self, side: int, *, points: int = SURVEY_POINTS) -> Tensor:
+    @property
+    def series(self) -> np.ndarray:
+        """(series, channels, *space). An image that is not a study is one series."""
+        return self.pixels.reshape(-1, len(self.inputs) or 1, *self.inside.shape).swapaxes(0, 1)
+
+    def statistics_tiles(self, side: int, *, points: int = STATISTICS_POINTS) -> Tensor:
         """(tiles, channels, side, ...) from fixed places scattered over the inside."""
         pixels, space = self.pixels, np.array(self.inside.shape)
         if space.min() < side:

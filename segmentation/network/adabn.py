@@ -51,6 +51,13 @@ class AdaBN(nn.Module):
         scale = scale * torch.rsqrt(variance + EPSILON)
         return scale, shift - mean * scale
 
+    def observe(self, features: Tensor) -> Moments:
+        """The moments of a batch's (..., channels) features, towards which the stored ones move."""
+        variance, mean = torch.var_mean(features.flatten(0, -2).float(), dim=0)
+        self.stored_variance.lerp_(variance.detach(), MOMENTUM)
+        self.stored_mean.lerp_(mean.detach(), MOMENTUM)
+        return variance, mean
+
     def _styled(self, code: Tensor) -> tuple[Tensor, Tensor]:
         sigma, mu = (code @ self.style * self.gain).chunk(2, dim=1)
         return self.gamma * (1 + sigma), self.gamma * mu + self.beta

@@ -1,7 +1,7 @@
 import numpy as np
 
-from segmentation.logits import clean, nested, tidied
-from segmentation.manifest import Pieces
+from segmentation.manifest import ComponentFilter
+from segmentation.postprocessing import clean, nested, tidied
 from tests.bundles import tiny_manifest
 
 SPACING = (2, 2, 2)
@@ -17,7 +17,7 @@ def three_cubes():
 
 
 def kept(**rules):
-    return (tidied(three_cubes(), Pieces(**rules), SPACING) > 0).sum()
+    return (tidied(three_cubes(), ComponentFilter(**rules), SPACING) > 0).sum()
 
 
 def test_each_rule_drops_its_own_pieces():
@@ -30,7 +30,7 @@ def test_each_rule_drops_its_own_pieces():
 
 def test_an_empty_result_is_faint_if_much_was_dropped():
     def faint(**rules):
-        return clean(three_cubes(), tiny_manifest(dimensions=3, pieces=Pieces(**rules)))
+        return clean(three_cubes(), tiny_manifest(dimensions=3, pieces=ComponentFilter(**rules)))
 
     assert faint(least_chance=0.99)
     assert not faint(least_chance=0.99, doubtful_ml=20)

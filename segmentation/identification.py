@@ -1,0 +1,69 @@
+"""Which series of a study is which input, from what its header allows and its domain code says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from segmentation.segmenter import Candidate, Doubt
+
+PLAUSIBLE = 0.15  # the least probability with which a series fills an input on its code's word
+CERTAIN = 0.8  # above this, the order of the candidates decides between two
+NAMED = 10.0
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The number of the candidate for each input, why the others have none, and any doubts."""
+
+    inputs: dict[str, int]
+    left_out: dict[int, str]
+    doubts: tuple[Doubt, ...]
+
+
+def assign(
+    candidates: Sequence[Candidate],
+    probabilities: np.ndarray,
+    names: Sequence[str],
+    *,
+    least_probability: float,
+) -> Assignment:
+    """Give each input one candidate at most, and fill one input at least.
+
+    Args:
+        probabilities: (candidates, inputs), from the domain codes. What a row lacks of 1 is the
+            probability that the series is none of the inputs.
+        least_probability: A series is doubted if all that its header allows is less likely.
+    """
+    allowed = np.array([[name in (each.inputs or names) for name in names] for each in candidates])
+    likely = (probabilities + 1e-9) * allowed
+    named = allowed & (allowed.sum(axis=1, keepdims=True) == 1)
+    stated = np.array([[bool(each.inputs)] for each in candidates])
+    believed = np.where(stated, likely / likely.sum(axis=1, keepdims=True), likely)
+    # Two series that both look like a plain T1 are still told apart, by which looks more so.
+    worth = believed.clip(max=CERTAIN) + NAMED * named - 1e-3 * np.arange(len(allowed))[:, None]
+    worth *= believed >= min(PLAUSIBLE, believed.max())
+    rows, columns = linear_sum_assignment(worth.clip(0), maximize=True)
+    pairs = sorted(zip(columns.tolist(), rows.tolist(), strict=True))
+    inputs = {names[column]: row for column, row in pairs if worth[row, column] > 0}
+    inputs = inputs or {names[likely[0].argmax()]: 0}
+
+    def resemblance(row: int) -> str:
+        best = probabilities[row].argmax()
+        known = probabilities[row, best] > 1 - probabilities[row].sum()
+        return f"looks like {names[best]}" if known else "looks inverted, or like no known sequence"
+
+    doubts = tuple(
+        Doubt("wrong-sequence", f"the series taken as {name} {resemblance(row)}")
+        for name, row in inputs.items()
+        if likely[row].sum() < least_probability
+    )
+    left_out = {
+        row: f"another series is the better {names[likely[row].argmax()]}"
+        if believed[row].max() >= PLAUSIBLE
+        else f"it {resemblance(row)}"
+        for row in range(len(candidates))
+        if row not in inputs.values()
+    }
+    return Assignment(inputs, left_out, doubts)

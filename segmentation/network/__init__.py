@@ -1,0 +1,1 @@
+"""The Adaptive UNet, and the generators of its domain codes."""

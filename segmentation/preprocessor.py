@@ -1,0 +1,132 @@
+"""The steps before the network: extract the organ, identify and align the series, resample."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+
+from segmentation.alignment import align
+from segmentation.identification import assign
+from segmentation.manifest import Manifest
+from segmentation.network.prior import ContrastGenerator, DomainPriorGenerator
+from segmentation.organ import Extractor, Organ
+from segmentation.plans import PhotographSettings, VolumeSettings
+from segmentation.preprocessing.photograph import PreprocessedPhotograph
+from segmentation.preprocessing.scan import PreprocessedVolume, gridded
+from segmentation.segmenter import Candidate, Doubt, Image
+from segmentation.study import joined
+from segmentation.volume import Volume
+
+PreprocessedImage = PreprocessedPhotograph | PreprocessedVolume
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """An image that is ready for the network. The other attributes are a ``Prediction``'s."""
+
+    image: PreprocessedImage
+    inputs: dict[str, int]
+    doubts: tuple[Doubt, ...] = ()
+    left_out: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def reference(self) -> int:
+        return next(iter(self.inputs.values()))
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """A manifest's preprocessing. ``generator`` is needed to identify the series of a study."""
+
+    manifest: Manifest
+    extractor: Extractor | None = None
+    generator: DomainPriorGenerator | None = None
+
+    def prepare(self, candidates: Sequence[Candidate], reference: str | None = None) -> Preparation:
+        """The result will lie on the input ``reference``, or else on the first that is filled."""
+        names = self.manifest.inputs
+        if len(names) == 1:
+            if len(candidates) > 1:
+                raise ValueError(f"the model takes one image, not {len(candidates)}")
+            return self.single(candidates[0].image)
+        organs = [self.organ(each.image) for each in candidates]
+        assignment = assign(
+            candidates,
+            np.stack([self.probabilities(organ) for organ in organs]),
+            names,
+            least_probability=self.manifest.runtime.study.least_probability,
+        )
+        order = sorted(assignment.inputs, key=lambda name: name != reference)
+        study = self.study({name: assignment.inputs[name] for name in order}, organs)
+        doubts, left_out = study.doubts + assignment.doubts, assignment.left_out | study.left_out
+        return replace(study, doubts=doubts, left_out=left_out)
+
+    def single(self, image: Image) -> Preparation:
+        """The one input of a model that has no others."""
+        runtime, inputs = self.manifest.runtime, {self.manifest.inputs[0]: 0}
+        settings, channels = runtime.preprocessing, runtime.channels
+        if isinstance(settings, PhotographSettings):
+            if isinstance(image, Volume):
+                raise ValueError("the model takes a 2D image, not a volume")
+            photograph = PreprocessedPhotograph.around(image, settings, channels=channels)
+            return Preparation(photograph, inputs)
+        if not self.extractor:
+            volume = PreprocessedVolume.around(_volume(image), settings, channels=channels)
+            return Preparation(volume, inputs)
+        organ = self.extractor.find(_volume(image), settings)
+        volume = PreprocessedVolume.around(organ.cut_out(), settings, channels=channels)
+        return Preparation(volume.standing_for(organ.scan), inputs, organ.doubts)
+
+    def study(
+        self, inputs: Mapping[str, int], organs: Sequence[Organ], *, aligned: bool = False
+    ) -> Preparation:
+        """Align the numbered series to the first, unless they are known to be ``aligned``."""
+        (first, reference), *others = ((name, organs[at]) for name, at in inputs.items())
+        used, matrices, left_out = {first: reference}, {}, {}
+        doubts = [
+            replace(doubt, message=f"{name}: {doubt.message}") if others else doubt
+            for name, at in inputs.items()
+            for doubt in organs[at].doubts
+        ]
+        for name, organ in others:
+            if not aligned:
+                alignment = align(organ, reference)
+                if alignment.agreement < self.manifest.runtime.study.least_agreement:
+                    left_out[inputs[name]] = f"it can't be aligned with the {first}"
+                    message = f"the {name} can't be aligned with the {first}, and was left out"
+                    doubts.append(Doubt("unaligned", message))
+                    continue
+                matrices[name] = alignment.matrix
+            used[name] = organ
+        image = joined(used, matrices, self._settings)
+        return Preparation(image, {name: inputs[name] for name in used}, tuple(doubts), left_out)
+
+    def organ(self, image: Image) -> Organ:
+        """One series of a study, with its organ; that is all of it if there is no extractor."""
+        volume = _volume(image)
+        if len(volume.voxels) > 1:
+            raise ValueError(f"each input has one channel, not {len(volume.voxels)}")
+        if self.extractor:
+            return self.extractor.find(volume, self._settings).widened()
+        grid, pixels = gridded(volume, self._settings)
+        return Organ(volume, grid, pixels, np.ones(grid.shape, bool))
+
+    @torch.inference_mode()
+    def probabilities(self, organ: Organ) -> np.ndarray:
+        """For each input, how likely the series' domain code says that it is that one."""
+        assert isinstance(self.generator, ContrastGenerator)
+        alone = joined({"": organ}, {}, self._settings.model_copy(update={"symmetric": False}))
+        logits = self.generator.classifier(self.generator.describe(alone.normalised()))
+        return logits[0].softmax(dim=0)[:-1].cpu().numpy()
+
+    @property
+    def _settings(self) -> VolumeSettings:
+        assert isinstance(self.manifest.runtime.preprocessing, VolumeSettings)
+        return self.manifest.runtime.preprocessing
+
+
+def _volume(image: Image) -> Volume:
+    if not isinstance(image, Volume):
+        raise ValueError("the model takes a volume, not a 2D image")
+    return image

@@ -1,0 +1,1 @@
+"""Fit each kind of domain prior generator."""
