@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from pydicom import dcmread
 
-from dicom_node.job import run_job
-from dicom_node.planning.order import Order, Outcome
-from dicom_node.planning.plan import plan
+from dicom_node.job import LoadedModel, run_job
+from dicom_node.planning.outcome import Outcome
+from dicom_node.planning.spec import JobSpec
+from dicom_node.planning.plan import jobs_of, plan
 from dicom_node.planning.routes import Route
 from dicom_node.reader.instance import read_instance
 from segmentation.bundle import find_bundle
-from tests.bundles import threshold_bundle
+from tests.bundles import study_bundle, threshold_bundle
 from tests.needs import program, shared_data
 from tests.phantoms import save
 
@@ -28,6 +29,8 @@ class Bench:
     def __init__(self, folder):
         self.folder, self._numbers = folder, count()
         self.bundle = cache(self._bundle)
+        self.study_bundle = cache(lambda: find_bundle(study_bundle(self.new_folder())))
+        self._models = {}
 
     def _bundle(self, dimensions=3, **settings):
         settings.setdefault("modalities", PHOTOGRAPHIC if dimensions == 2 else ("MR", "CT"))
@@ -46,20 +49,24 @@ class Bench:
         routes = [Route(model="test", send_to=["pacs"], **route)]
         return plan(self.instances(sources), routes, {"test": bundle or self.bundle()})
 
-    def run(self, sources, bundle=None, *, order=None, **route):
-        """The job of the one stack among `sources`. `order` holds changes to its order."""
-        (decision,) = self.plan(sources, bundle, **route)
-        assert decision.order, decision.reason
-        return self.run_order(decision.order.model_copy(update=order), bundle)
+    def run(self, sources, bundle=None, *, forms=("viewer",), **route):
+        """The one job with work among `sources`, which may be a stack or a study."""
+        jobs = jobs_of(self.plan(sources, bundle, **route))
+        specs = [job.spec for job in jobs if job.spec]
+        assert len(specs) == 1, [job.reason for job in jobs]
+        return self.run_spec(specs[0], bundle, forms=forms)
 
-    def run_order(self, order, bundle=None):
-        out = self.new_folder()
-        return Job(order, run_job(order, bundle or self.bundle(), root=Path(), out=out), out)
+    def run_spec(self, spec, bundle=None, *, forms=("viewer",)):
+        out, bundle = self.new_folder(), bundle or self.bundle()
+        if bundle.digest not in self._models:
+            self._models[bundle.digest] = LoadedModel(bundle)
+        outcome = run_job(spec, self._models[bundle.digest], root=Path(), out=out, forms=forms)
+        return Job(spec, outcome, out)
 
 
 @dataclass
 class Job:
-    order: Order
+    spec: JobSpec
     outcome: Outcome
     folder: Path
 

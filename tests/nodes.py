@@ -11,7 +11,7 @@ import tomlkit
 
 from dicom_node.demo.pacs import send
 from dicom_node.ledger import Ledger
-from tests.bundles import threshold_bundle
+from tests.bundles import study_bundle, threshold_bundle
 from tests.peers import LOOPBACK, Server, eventually, free_port
 
 DICOM_NODE = [sys.executable, "-m", "dicom_node"]
@@ -42,7 +42,8 @@ def route(model, modality, **more):
 class Node(Server):
     """By default it gives photographs and MR to two tiny models, and sends to `pacs_port`.
 
-    Keyword arguments are tables of the configuration, merged into those defaults.
+    A third model, "study", takes four inputs. Keyword arguments are tables of the configuration,
+    merged into those defaults.
     """
 
     def __init__(self, folder, *, port=None, pacs_port=None, environment=None, **tables):
@@ -55,6 +56,7 @@ class Node(Server):
             manifest = folder / "flat" / "manifest.json"
             manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"name": "flat"}))
             threshold_bundle(folder / "solid", dimensions=3)
+            study_bundle(folder / "study")
         self.settings = {
             "node": {"port": self.port, "data_dir": "var", "quiet_seconds": 1},
             "peers": {"pacs": {"ae_title": "PACS", "host": LOOPBACK, "port": self.pacs_port}},

@@ -14,8 +14,8 @@ from benchmarks.speed.stages import breakdown
 from dicom_node.demo.photograph import photograph_dataset
 from dicom_node.ledger.states import State
 from dicom_node.worker.settings import THREAD_LIMITS
-from segmentation.manifest import Architecture
-from segmentation.network import AdaptiveUNet
+from segmentation.network.unet import AdaptiveUNet, NetworkInput
+from segmentation.plans import Architecture
 from tests.needs import shared_data
 from tests.nodes import Node, route
 from tests.phantoms import save
@@ -70,6 +70,6 @@ def _paper_network() -> Contender:
 
     @torch.inference_mode()
     def forward() -> None:
-        network(image, network.code(image), image[None])
+        network(NetworkInput(image, network.prior(image), image[None], network.slots(())))
 
     return partial(timed, forward)

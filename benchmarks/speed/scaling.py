@@ -27,8 +27,14 @@ from tests.phantoms import photograph, save
 Work = Callable[[], object]
 PAGES = ("/jobs", "/jobs?q=A&state=delivered", "/jobs/1", "/models", "/activity", "/metrics")
 # What a column holds in copy number `copy` of a row, where it must differ.
-RENUMBERED = {"id": "NULL", "job_id": "copy", "batch_id": "copy", "key": "copy"}
-JOB_TABLES = ("batches", "instances", "jobs", "work", "attempts", "deliveries", "events")
+RENUMBERED = {
+    "id": "NULL",
+    "job_id": "copy",
+    "batch_id": "copy",
+    "key": "copy",
+    "token": "token || copy",
+}
+JOB_TABLES = ("batches", "instances", "jobs", "work", "attempts", "deliveries", "events", "history")
 
 
 @dataclass(frozen=True)
@@ -109,12 +115,12 @@ def _deliver(data_dir: Path, count: int) -> None:
         desk.clock.time = time.time()
         for series in range(count):
             desk.arrive(str(series))
-        while batches := desk.arrivals.unplanned(limit=1):
-            paths = {each.sop_uid: each.path for each in desk.arrivals.of(batches[0].id)}
-            desk.plans.apply(batches[0], [planned(batches[0].series_uid, paths, "A", ["pacs"])])
+        for batch in desk.batches.unplanned():
+            paths = {each.sop_uid: each.path for each in desk.arrivals.of(batch.id)}
+            desk.enter(batch, planned(batch.series_uid, paths, "A", ["pacs"]))
         while jobs := desk.attempts.next_up():
             desk.attempts.start(jobs[0], "worker")
-            desk.attempts.finish(jobs[0], outcome_of(desk.jobs.order(jobs[0].id)))
+            desk.attempts.finish(jobs[0], outcome_of(desk.jobs.spec(jobs[0].id)))
         while desk.deliveries.peers_waiting():
             desk.deliver()
         if desk.jobs.counts()[State.DELIVERED] != count:

@@ -12,7 +12,7 @@ from benchmarks.speed.race import Row, race, timed
 from dicom_node.reader.load import load_volume
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.write import write_result
-from dicom_node.sources import read_frames
+from dicom_node.sources import LoadedSource, read_frames
 from tests.imaging import Bench
 from tests.needs import program
 from tests.phantoms import Geometry, slices
@@ -25,18 +25,20 @@ def seg(folder: Path) -> Iterator[Row]:
     blank = {"Rows": 512, "Columns": 512, "PixelData": bytes(2 * 512 * 512)}
     bundle = bench.bundle(segments=3)
     (decision,) = bench.plan(slices(geometry, **blank), bundle, report=False)
-    order = decision.order
+    spec = decision.job.spec
+    (source,) = spec.sources
     z, y, x = np.ogrid[: SHAPE[0], : SHAPE[1], : SHAPE[2]]
     labels = np.zeros(SHAPE, np.uint8)
     for label, centre in enumerate((100, 256, 412), 1):
         labels[(z - 150) ** 2 / 4 + (y - 256) ** 2 + (x - centre) ** 2 < 75**2] = label
     masks = [labels == label for label in (1, 2, 3)]
-    volume = load_volume(read_frames(order.frames, root=folder))
+    volume = load_volume(read_frames(source.frames, root=folder))
 
     def ours() -> None:
         findings = list(map(Finding, bundle.manifest.segments, masks))
-        frames = read_frames(order.frames, root=folder)
-        write_result(Result(order, bundle.manifest, frames, volume, findings), folder)
+        frames = read_frames(source.frames, root=folder)
+        inputs = {"image": LoadedSource(source, frames, volume)}
+        write_result(Result(spec, bundle.manifest, inputs, findings), folder)
 
     image = sitk.GetImageFromArray(labels)
     image.SetOrigin(geometry.origins[0].tolist())
@@ -45,7 +47,7 @@ def seg(folder: Path) -> Iterator[Row]:
     command = [
         *(program("itkimage2segimage"), "--inputImageList", "labels.nrrd", "--skip", "0"),
         *("--inputMetadata", "meta.json", "--outputDICOM", "dcmqi.dcm"),
-        *("--inputDICOMDirectory", order.frames[0].path.parent),
+        *("--inputDICOMDirectory", source.frames[0].path.parent),
     ]
 
     def theirs() -> None:

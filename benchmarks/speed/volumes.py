@@ -23,7 +23,7 @@ PEER_SHAPE = (240, 240, 160)
 
 
 def volumes(folder: Path, *, model: str) -> Iterator[Row]:
-    """With no quiet time, a head start can hide nothing."""
+    """One series, with no quiet time."""
     (scan,) = shared_data("brats/test-1mm").rglob("*_t1ce.nii.gz")
     voxels = sitk.GetArrayFromImage(sitk.ReadImage(scan))
     routes = [route(str(find_bundle(model).path.resolve()), "MR")]

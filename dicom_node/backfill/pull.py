@@ -7,7 +7,7 @@ from dicom_node.backfill.archive import Archive
 from dicom_node.backfill.query import Study
 from dicom_node.errors import NodeError
 from dicom_node.ledger import Ledger
-from dicom_node.node.health import is_running
+from dicom_node.ledger.health import is_running
 
 log = logging.getLogger(__name__)
 
@@ -18,14 +18,14 @@ PATIENCE_SECONDS = 10
 def pull(archive: Archive, study: Study, ledger: Ledger, *, actor: str) -> str:
     """Returns what came, in words."""
     _wait_for_a_lull(ledger)
-    with ledger.arrivals.backfilling(study.uid):
+    with ledger.batches.backfilling(study.uid):
         came = f"{archive.move(study)} object(s)"
     ledger.audit.record(actor, "fetched", f"study {study.uid} from {archive.name}: {came}")
     return came
 
 
 def _wait_for_a_lull(ledger: Ledger) -> None:
-    waited, waiting = 0, ledger.tallies.waiting
+    waited, waiting = 0, ledger.statistics.waiting
     while is_running(ledger):
         if not waiting(backfill=False) and waiting(backfill=True) < JOBS_AHEAD:
             return

@@ -53,9 +53,9 @@ def _data_folder(site: Config) -> str:
 
 
 def _model(bundle: Bundle) -> str:
-    from segmentation.model import Model
+    from segmentation.segmenter import load_segmenter
 
-    Model.load(bundle)
+    load_segmenter(bundle)
     return f"version {bundle.manifest.version} loads"
 
 

@@ -4,7 +4,7 @@ import typer
 
 from dicom_node.commands.ledger import open_ledger
 from dicom_node.commands.options import DEFAULT_CONFIG, ConfigPath
-from dicom_node.node.health import problems
+from dicom_node.ledger.health import problems
 
 
 def health(config: ConfigPath = DEFAULT_CONFIG) -> None:

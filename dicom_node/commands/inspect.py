@@ -10,7 +10,7 @@ from dicom_node.commands.options import AsJson, OptionalConfigPath
 from dicom_node.logs import printable
 
 if TYPE_CHECKING:
-    from dicom_node.planning.plan import Decision
+    from dicom_node.planning.plan import PlannedStack
 
 
 def inspect(
@@ -25,42 +25,43 @@ def inspect(
     from dicom_node.planning.plan import plan
 
     site = load_config(config) if config else default_config()
-    instances, problems = read_files(paths, calling_ae=calling_ae, called_ae=called_ae)
-    decisions = plan(instances, site.routes, site.bundles)
-    for decision in decisions:
-        typer.echo(json.dumps(_record(decision)) if as_json else _paragraph(decision))
+    instances, problems = read_files(paths)
+    stacks = plan(instances, site.routes, site.bundles, calling_ae=calling_ae, called_ae=called_ae)
+    for planned in stacks:
+        typer.echo(json.dumps(_record(planned)) if as_json else _paragraph(planned))
     for problem in problems:
-        unread = {"series_uid": None, "frames": 0, "model": None, "reason": problem, "failed": True}
-        typer.echo(json.dumps(unread) if as_json else f"failed: {problem}")
-    if problems or any(decision.failed for decision in decisions):
+        unread = {"series_uid": None, "frames": 0, "model": None, "input": None, "reason": problem}
+        typer.echo(json.dumps(unread | {"failed": True}) if as_json else f"failed: {problem}")
+    if problems or any(planned.job.failed for planned in stacks):
         raise typer.Exit(1)
 
 
-def _record(decision: "Decision") -> dict[str, object]:
+def _record(planned: "PlannedStack") -> dict[str, object]:
     return {
-        "series_uid": decision.series_uid,
-        "frames": decision.frames,
-        "model": decision.route.model if decision.route else None,
-        "reason": decision.reason,
-        "summary": decision.summary,
-        "failed": decision.failed,
-        "hold": decision.order.hold if decision.order else None,
-        "files": [str(instance.path) for instance in decision.instances],
+        "series_uid": planned.stack.first.instance.series_uid,
+        "frames": planned.frames,
+        "model": planned.job.model,
+        "input": planned.input,
+        "reason": planned.reason,
+        "summary": planned.stack.summary,
+        "failed": planned.job.failed,
+        "hold": planned.hold,
+        "files": [str(instance.path) for instance in planned.stack.instances],
     }
 
 
-def _paragraph(decision: "Decision") -> str:
-    first, others = decision.instances[0], len(decision.instances) - 1
+def _paragraph(planned: "PlannedStack") -> str:
+    first, *others = planned.stack.instances
     rows, columns, _ = first.frame_shape
     heading = [
         " ".join(filter(None, [first.modality, first.header.text("SeriesDescription")])),
-        f"{decision.frames} {'frame' if decision.frames == 1 else 'frames'} of {columns}×{rows}",
-        decision.summary,
+        f"{planned.frames} {'frame' if planned.frames == 1 else 'frames'} of {columns}×{rows}",
+        planned.stack.summary,
     ]
     lines = [
         ", ".join(filter(None, heading if rows else heading[:1])),
-        f"  series {decision.series_uid}",
-        f"  in {first.path}" + (f" and {others} more" if others else ""),
-        f"  {'failed: ' if decision.failed else ''}{decision.reason}",
+        f"  series {first.series_uid}",
+        f"  in {first.path}" + (f" and {len(others)} more" if others else ""),
+        f"  {'failed: ' if planned.job.failed else ''}{planned.reason}",
     ]
     return "\n".join(map(printable, lines))

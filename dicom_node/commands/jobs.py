@@ -40,8 +40,10 @@ def list_jobs(
             else f"{job.id:6}  {local_time(job.created)}  {job.state:10}  {job.model or '-':16}  "
             f"{job.frames:6}  {job.reason}"
         )
-    if not as_json and ledger.arrivals.unplanned(limit=1):
+    if not as_json and ledger.statistics.arriving():
         print("More images are still arriving, or in their quiet time.")
+    if not as_json and (waiting := ledger.search.waiting_studies()):
+        print(f"Studies that wait for more series: {waiting}.")
 
 
 @app.command()
@@ -51,13 +53,22 @@ def show(
     """Show a job's measurements, results and timeline."""
     ledger = _ledger(context, config)
     job, outcome = ledger.jobs.get(job_id), ledger.jobs.outcome(job_id)
-    timeline = ledger.audit.timeline(job_id)
+    timeline, peers = ledger.audit.timeline(job_id), ledger.history.at_peers(job)
+    series = ledger.search.series_of(job)
     if as_json:
-        more = {"outcome": outcome and outcome.model_dump(), "timeline": list(map(vars, timeline))}
+        more: dict[str, object] = {
+            "outcome": outcome and outcome.model_dump(),
+            "timeline": list(map(vars, timeline)),
+        }
+        more |= {"series": [use.model_dump(exclude={"key"}) for use in series], "at_peers": peers}
         print(json.dumps(job.summary() | {"decision": job.decision} | more))
         return
     print(f"job {job.id} is {job.state}: {job.reason}")
     print(f"series {printable(job.series_uid)}, {job.frames} frame(s): {job.decision}")
+    for line in [*(f"{use} ({use.series_uid})" for use in series), *job.notes.splitlines()]:
+        print(f"  {printable(line)}")
+    for peer, has_it in peers.items():
+        print(f"  {peer} {'has' if has_it else 'may have'} this result")
     if outcome:
         for measurement in outcome.measurements:
             print(f"  {measurement.label}: {measurement.value:.4g} {measurement.unit}")
@@ -70,19 +81,19 @@ def show(
 @app.command()
 def retry(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
     """Send, segment or plan a job again, from the last step that succeeded."""
-    print(_ledger(context, config).steering.retry(job_id, shell_user()))
+    print(_ledger(context, config).actions.retry(job_id, shell_user()))
 
 
 @app.command()
 def release(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
     """Send a held result."""
-    print(_ledger(context, config).steering.release(job_id, shell_user()))
+    print(_ledger(context, config).actions.release(job_id, shell_user()))
 
 
 @app.command()
 def discard(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
     """Give up on a job: nothing more of it is sent, and retention may delete its images."""
-    print(_ledger(context, config).steering.discard(job_id, shell_user()))
+    print(_ledger(context, config).actions.discard(job_id, shell_user()))
 
 
 def _ledger(context: typer.Context, config: Path | None) -> Ledger:

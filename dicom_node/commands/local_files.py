@@ -34,9 +34,7 @@ def progress() -> Progress:
     )
 
 
-def read_files(
-    paths: Sequence[Path], *, calling_ae: str, called_ae: str
-) -> tuple[list["Instance"], list[str]]:
+def read_files(paths: Sequence[Path]) -> tuple[list["Instance"], list[str]]:
     """The objects found, and what is wrong with each broken file.
 
     A file that is not DICOM is passed over, unless it was asked for by name.
@@ -49,7 +47,7 @@ def read_files(
     with progress() as bars:
         for file in bars.track(files, description="Reading headers"):
             try:
-                instances.append(read_instance(file, calling_ae=calling_ae, called_ae=called_ae))
+                instances.append(read_instance(file))
             except UnreadableError as error:
                 if file in named or not isinstance(error, NotDicomError):
                     problems.append(f"{str(file)!r}: {error}")

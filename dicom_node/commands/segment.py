@@ -1,14 +1,16 @@
 """`dicom-node segment`: the node's job on local files, with no network."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from dicom_node import holds
 from dicom_node.commands.local_files import (
     CalledAe,
     CallingAe,
@@ -18,27 +20,34 @@ from dicom_node.commands.local_files import (
 )
 from dicom_node.commands.options import AsJson, OptionalConfigPath
 from dicom_node.logs import printable
+from dicom_node.planning.planned import PlannedJob, SeriesUse, as_used, inputs_of
 
 if TYPE_CHECKING:
-    from dicom_node.planning.order import Order
-    from dicom_node.planning.plan import Decision
+    from dicom_node.job import LoadedModel
     from dicom_node.planning.routes import Route
     from segmentation.bundle import Bundle
+
+State = Literal["segmented", "held", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How one stack ended: a line of the command's output."""
+    """How one job ended: a line of the command's output."""
 
-    state: Literal["segmented", "held", "skipped", "failed"]
+    state: State
     reason: str
     series_uid: str | None = None
-    source: str | None = None  # the stack's first file
+    source: str | None = None  # the first file of that series
     outputs: list[str] = field(default_factory=list)
     measurements: list[dict[str, Any]] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict)
+    series: list[str] = field(default_factory=list)  # what each was used as, or why it was not
+    holds: list[str] = field(default_factory=list)  # their codes
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [": ".join(filter(None, [self.state, self.source, self.reason]))]
+        lines += [f"  {line}" for line in (*self.series, *self.notes)]
         lines += ["  {label}: {value:.4g} {unit}".format(**each) for each in self.measurements]
         lines += [f"  wrote {path}" for path in self.outputs]
         return "\n".join(map(printable, lines))
@@ -58,11 +67,12 @@ def segment(
     called_ae: CalledAe = "",
 ) -> None:
     """Segment files or folders as the node would, and write the results to a folder."""
-    from dicom_node.planning.plan import plan
+    from dicom_node.planning.identity import LONGEST_TEXT
+    from dicom_node.planning.plan import jobs_of, plan
 
     routes, bundles = _routing(config, model, release=release)
     _make_folder(out)
-    instances, problems = read_files(paths, calling_ae=calling_ae, called_ae=called_ae)
+    instances, problems = read_files(paths)
     endings = []
 
     def report(ending: Ending) -> None:
@@ -71,11 +81,18 @@ def segment(
 
     for problem in problems:
         report(Ending("failed", problem))
+    stacks = plan(instances, routes, bundles, calling_ae=calling_ae, called_ae=called_ae)
+    files = {
+        (id(each.job), each.stack.first.instance.series_uid[:LONGEST_TEXT]): str(
+            each.stack.instances[0].path
+        )
+        for each in reversed(stacks)
+    }
+    load = cache(lambda name: _load(bundles[name]))
     with progress() as bars:
-        for decision in bars.track(plan(instances, routes, bundles), description="Segmenting"):
-            ending = _carry_out(decision, bundles, out, release=release)
-            source = str(decision.instances[0].path)
-            report(replace(ending, series_uid=decision.series_uid, source=source))
+        for job in bars.track(jobs_of(stacks), description="Segmenting"):
+            ending = _carry_out(job, load, out, release=release)
+            report(replace(ending, source=files[id(job), str(ending.series_uid)]))
     if "held" in endings and not release:
         typer.echo("What is held was not written; --release writes it too.", err=True)
     if "failed" in endings:
@@ -108,35 +125,43 @@ def _make_folder(out: Path) -> None:
         ) from None
 
 
+def _load(bundle: "Bundle") -> "LoadedModel":
+    from dicom_node.job import LoadedModel
+
+    return LoadedModel(bundle)
+
+
 def _carry_out(
-    decision: "Decision", bundles: Mapping[str, "Bundle"], out: Path, *, release: bool
-) -> Ending:
-    from dicom_node.planning.order import JobError
-
-    if (order := decision.order) is None:
-        return Ending("failed" if decision.failed else "skipped", decision.reason)
-    if order.hold and not release:
-        return Ending("held", order.hold)
-    try:
-        return _run(decision, order, bundles[order.model], out, release=release)
-    except (JobError, OSError, MemoryError) as error:
-        return Ending("failed", str(error) or "there is not enough memory")
-
-
-def _run(
-    decision: "Decision", order: "Order", bundle: "Bundle", out: Path, *, release: bool
+    job: PlannedJob, load: Callable[[str], "LoadedModel"], out: Path, *, release: bool
 ) -> Ending:
     """A result appears in `out` only when it is whole, and if held, only on release."""
+    from dicom_node.planning.outcome import JobError
+
+    if job.spec is None:
+        state: State = "failed" if job.failed else "held" if job.holds else "skipped"
+        codes = [hold.code for hold in job.holds]
+        return Ending(state, job.reason, job.subjects[0].series_uid, holds=codes)
     from dicom_node.job import run_job
 
-    with TemporaryDirectory(dir=out, prefix=".unfinished-") as scratch:
-        outcome = run_job(order, bundle, root=Path(), out=Path(scratch))
-        if outcome.hold and not release:
-            return Ending("held", outcome.hold)
-        written = [Path(scratch, file.name).replace(out / file.name) for file in outcome.files]
-    return Ending(
-        "held" if outcome.hold else "segmented",
-        outcome.hold or decision.reason,
+    try:
+        with TemporaryDirectory(dir=out, prefix=".unfinished-") as scratch:
+            model = load(job.spec.model)
+            outcome = run_job(job.spec, model, root=Path(), out=Path(scratch), forms=["viewer"])
+            held = holds.before_sending(outcome.holds, review=job.policy.review)
+            kept = outcome.files if release or not held else ()
+            written = [Path(scratch, file.name).replace(out / file.name) for file in kept]
+    except (JobError, OSError, MemoryError) as error:
+        return _ending("failed", str(error) or "there is not enough memory", job.series)
+    state, uses = "held" if held else "segmented", as_used(job.series, outcome)
+    return replace(
+        _ending(state, holds.described(held) or job.reason, uses),
         outputs=list(map(str, written)),
-        measurements=[measurement.model_dump() for measurement in outcome.measurements],
+        measurements=[each.model_dump() for each in outcome.measurements if written],
+        holds=[hold.code for hold in held],
+        notes=list(outcome.notes),
     )
+
+
+def _ending(state: State, reason: str, uses: Sequence[SeriesUse]) -> Ending:
+    series = [str(use) for use in uses if use.input != "image"]
+    return Ending(state, reason, uses[0].series_uid, inputs=inputs_of(uses), series=series)

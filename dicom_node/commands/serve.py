@@ -36,7 +36,7 @@ def worker(
     """Run one more worker, on any host that reaches the node's Redis and its spool."""
     stop, _ = _as_a_service()
 
-    from dicom_node.node.children import Children
+    from dicom_node.process.children import Children
     from dicom_node.spool.folder import Spool
     from dicom_node.worker.settings import DRAIN_SECONDS, worker_program
 

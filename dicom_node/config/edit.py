@@ -16,9 +16,9 @@ from dicom_node.config.load import parse_config, read_config_text
 from dicom_node.config.rewrite import rewrite
 from dicom_node.errors import ConfigError
 from dicom_node.ledger import Ledger
+from dicom_node.ledger.health import is_running
 from dicom_node.ledger.signals import Signal
-from dicom_node.node.health import is_running
-from dicom_node.planning.order import digest_of
+from dicom_node.records import digest_of
 
 ANSWER_SECONDS = 15
 
@@ -101,9 +101,10 @@ class Editor:
         """Have the node read the file. Says how that went, or raises ConfigError if refused."""
         if not is_running(self.ledger):
             return "the node will use it from its next start"
-        asked, deadline = self.ledger.now(), time.monotonic() + ANSWER_SECONDS
+        last = self.ledger.signals.latest(Signal.RELOADED)
+        deadline = time.monotonic() + ANSWER_SECONDS
         self.ledger.signals.send(Signal.RELOAD)
-        while (answer := self.ledger.signals.latest(Signal.RELOADED)).time < asked:
+        while (answer := self.ledger.signals.latest(Signal.RELOADED)) == last:
             if time.monotonic() > deadline:
                 return "the node has not confirmed it yet"
             time.sleep(0.05)

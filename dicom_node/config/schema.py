@@ -12,6 +12,7 @@ from dicom_node.config.values import AETitle, FilePath, Host, Port, Section
 from dicom_node.config.web import Web
 from dicom_node.errors import ConfigError
 from dicom_node.planning.routes import Route
+from dicom_node.records import digest_of
 from segmentation.bundle import Bundle, BundleError, find_bundle
 
 
@@ -22,12 +23,19 @@ class Node(Section):
     port: Port = 11112
     data_dir: FilePath = Path("var")
     quiet_seconds: float = Field(default=30, ge=0)
+    study_quiet_seconds: float | None = Field(default=None, ge=0)
     retention_days: float = Field(default=3, ge=0)
     retry_hours: PositiveFloat = 72
 
     @property
     def titles(self) -> tuple[str, ...]:
         return (self.ae_title, *self.extra_ae_titles)
+
+    @property
+    def study_wait(self) -> float:
+        """How many seconds a study that lacks some inputs waits for more series."""
+        written = self.study_quiet_seconds
+        return 10 * self.quiet_seconds if written is None else written
 
 
 class Limits(Section):
@@ -101,3 +109,9 @@ class Config(Section):
     def bundles(self) -> dict[str, Bundle]:
         """The routes' models, by the name that each route gives. Read on first use."""
         return {route.model: self.bundle(route.model) for route in self.routes}
+
+    @cached_property
+    def routing(self) -> str:
+        """A digest of all that decides which model gets a stack, and what becomes of its result."""
+        routes = [route.model_dump(mode="json") for route in self.routes]
+        return digest_of(routes, [bundle.digest for bundle in self.bundles.values()])

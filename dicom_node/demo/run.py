@@ -91,8 +91,8 @@ def _delivered(ledger: Ledger) -> Job | None:
 
 def _picture(ledger: Ledger, root: Path) -> bytes:
     job = next(ledger.jobs.each(State.DELIVERED))
-    order, outcome = ledger.jobs.order(job.id), ledger.jobs.outcome(job.id)
-    if order is None or outcome is None:
+    spec, outcome = ledger.jobs.spec(job.id), ledger.jobs.outcome(job.id)
+    if spec is None or outcome is None:
         raise NodeError("the demo's result is missing from the ledger")
     folder = Attempt(root / str(job.folder), job.attempt).results
-    return preview(order, outcome, root=root, folder=folder)
+    return preview(spec, outcome, root=root, folder=folder)

@@ -1,128 +1,151 @@
-"""The objects received, in the batches that are planned together."""
+"""The objects received, those that never came whole, and those that have been corrected since."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dicom_node.ledger.batches import Batch, Batches, Wait
 from dicom_node.ledger.database import Database
-
-BACKFILL_SECONDS = 6 * 3600  # how long a study counts as backfill if its `fetch` is killed
 
 
 @dataclass(frozen=True)
 class Arrival:
+    """A row of the `instances` table. `path` is None once its file has been deleted."""
+
     sop_uid: str
-    path: str | None  # None once retention has deleted the file
+    path: str | None
     calling_ae: str
     called_ae: str
     received: float
-
-
-@dataclass(frozen=True)
-class Batch:
-    """A series of slices, or one object that needs no other (`at_once`)."""
-
-    id: int
-    series_uid: str
-    at_once: bool
-    backfill: bool
-    received: float
-    revision: int
+    is_slice: bool = False
+    details: str | None = None
+    checksum: str | None = None
+    moved_by: int | None = None
+    id: int | None = None
 
 
 class Arrivals:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, batches: Batches) -> None:
         self._db = db
+        self._batches = batches
 
-    def add(self, arrival: Arrival, *, series_uid: str, study_uid: str, at_once: bool) -> None:
-        """Enter an object, which leaves its batch unplanned.
+    def add(
+        self, arrival: Arrival, *, series_uid: str, study_uid: str, study: str, wait: Wait
+    ) -> None:
+        """Enter an object, which leaves its batch unplanned. One with no series is a batch alone.
 
         The row is not flushed: the file is, and the node enters at its start any that it finds.
         """
-        key = f"object {arrival.sop_uid}" if at_once else f"series {series_uid}"
         with self._db.unflushed():
-            batch_id = self._db.value(
-                """INSERT INTO batches (key, series_uid, at_once, received, touched, backfill)
-                   VALUES (?1, ?2, ?3, ?4, ?4,
-                           EXISTS (SELECT 1 FROM backfills WHERE study_uid = ?5 AND expires > ?4))
-                   ON CONFLICT DO UPDATE SET revision = revision + 1, series_uid = ?2,
-                       received = ?4, touched = ?4, backfill = excluded.backfill
-                   RETURNING id""",
-                *(key, series_uid, at_once, arrival.received, study_uid),
+            earlier = self._db.run(
+                """SELECT details, batch_id, study
+                   FROM instances JOIN batches ON batches.id = batch_id
+                   WHERE sop_uid = ? AND path IS NOT NULL ORDER BY instances.id DESC LIMIT 1""",
+                arrival.sop_uid,
             )
-            self._db.insert("instances", batch_id=batch_id, **vars(arrival))
-            self._db.run("DELETE FROM missed WHERE sop_uid = ?", arrival.sop_uid)
-            # A correction may move an image to another series: its old one must hear of that.
-            moved = "sop_uid = ? AND path IS NOT NULL AND batch_id != ?"
-            for left in self._drop(moved, arrival.sop_uid, batch_id):
-                self._db.run(
-                    "UPDATE batches SET revision = revision + 1, received = ? WHERE id = ?",
-                    *(arrival.received, left),
-                )
+            batch_id = self._batches.add_to(
+                f"series {series_uid}" if series_uid else f"object {arrival.sop_uid}",
+                series_uid=series_uid,
+                study=study,
+                wait=wait,
+                backfill=self._batches.is_backfill(study_uid),
+                time=arrival.received,
+            )
+            copy = self._db.insert("instances", batch_id=batch_id, **vars(arrival))
+            self._db.run(
+                "DELETE FROM missed WHERE sop_uid IN (?, ?)", arrival.sop_uid, _after(series_uid)
+            )
+            for details, old_batch_id, old_study in earlier:
+                if details and details != arrival.details:
+                    self._correct(details, old_study, by=copy, batch_id=batch_id)
+                if old_batch_id != batch_id:
+                    self._move(arrival.sop_uid, old_batch_id, by=copy, wait=wait)
 
-    def miss(self, sop_uid: str, series_uid: str) -> None:
-        """Note an object that broke off or was refused, unless an earlier copy is here."""
+    def _correct(self, details: str, study: str, *, by: int, batch_id: int) -> None:
+        """Whatever else has these details may be wrong too, so it must be looked at again."""
+        self._db.run("REPLACE INTO corrections VALUES (?, ?)", details, by)
+        others = "study = ? AND touched IS NOT NULL AND id != ?"
+        self._batches.unplan(others, study, batch_id, wait=Wait.NOTHING)
+
+    def _move(self, sop_uid: str, batch_id: int, *, by: int, wait: Wait) -> None:
+        own = "sop_uid = ? AND batch_id = ? AND path IS NOT NULL"
+        self._db.run(f"INSERT INTO trash SELECT path FROM instances WHERE {own}", sop_uid, batch_id)
         self._db.run(
-            """REPLACE INTO missed SELECT ?1, ?2 WHERE NOT EXISTS
-               (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL)""",
-            *(sop_uid, series_uid),
+            f"UPDATE instances SET path = NULL, moved_by = ? WHERE {own}", by, sop_uid, batch_id
+        )
+        self._batches.plan_again(batch_id, wait)
+
+    def miss(self, sop_uid: str, series_uid: str, study: str = "") -> None:
+        """Note an object that broke off or was refused, unless an earlier copy is here."""
+        with self._db.transaction():
+            if self._db.run(
+                """REPLACE INTO missed SELECT ?1, ?2, ?3 WHERE NOT EXISTS
+                   (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL) RETURNING 1""",
+                *(sop_uid, series_uid, study),
+            ):
+                keys = f"series {series_uid}", f"study {study}"
+                self._batches.unplan("key IN (?, ?)", *keys, wait=Wait.QUIET)
+
+    def interrupt(self, series_uid: str) -> None:
+        """Note that an association broke off in this series. Its next image clears that."""
+        self.miss(_after(series_uid), series_uid)
+
+    def missed(self, batch: Batch) -> tuple[int, bool]:
+        """How many of a series' objects were missed, and whether it was interrupted."""
+        uids = self._db.column("SELECT sop_uid FROM missed WHERE series_uid = ?", batch.series_uid)
+        interrupted = _after(batch.series_uid) in uids
+        return len(uids) - interrupted, interrupted
+
+    def missed_series(self, study: Batch) -> int:
+        """How many series of a study were begun, and have not one image here."""
+        return self._db.value(
+            """SELECT count(DISTINCT series_uid) FROM missed WHERE study = ? AND NOT EXISTS
+               (SELECT 1 FROM batches WHERE key = 'series ' || missed.series_uid)""",
+            study.study,
         )
 
-    def missed(self, batch: Batch) -> int:
-        sql = "SELECT count(*) FROM missed WHERE series_uid = ?"
-        return 0 if batch.at_once else self._db.value(sql, batch.series_uid)
-
-    def unplanned(self, *, quiet_since: float | None = None, limit: int = 100) -> list[Batch]:
-        """Batches with news, live ones first.
-
-        With `quiet_since`, a series of slices is listed only if none has come since then.
-        """
-        rows = self._db.run(
-            """SELECT id, series_uid, at_once, backfill, received, revision FROM batches
-               WHERE planned < revision AND (at_once OR ?1 IS NULL OR received <= ?1)
-               ORDER BY backfill, received LIMIT ?2""",
-            *(quiet_since, limit),
+    def last_series_from(self, calling_ae: str) -> str | None:
+        """The series of this sender's latest slice, if that is still arriving."""
+        return self._db.value(
+            """SELECT series_uid FROM batches JOIN instances ON batch_id = batches.id
+               WHERE planned < revision AND wait = ? AND is_slice AND calling_ae = ?
+               ORDER BY instances.id DESC LIMIT 1""",
+            *(Wait.QUIET, calling_ae),
         )
-        return [Batch(**row) for row in rows]
 
     def of(self, batch_id: int) -> list[Arrival]:
         """The oldest first."""
-        rows = self._db.run(
-            """SELECT sop_uid, path, calling_ae, called_ae, received FROM instances
-               WHERE batch_id = ? ORDER BY id""",
-            batch_id,
-        )
-        return [Arrival(**row) for row in rows]
+        columns = ", ".join(Arrival.__dataclass_fields__)
+        sql = f"SELECT {columns} FROM instances WHERE batch_id = ? ORDER BY id"
+        return [Arrival(**row) for row in self._db.run(sql, batch_id)]
+
+    def corrected_at(self, details: str | None) -> int:
+        """The ID of the latest arrival that corrected these details, or 0."""
+        return self._db.value("SELECT instance_id FROM corrections WHERE details = ?", details) or 0
+
+    def describe(self, batch: Batch, study: str, learnt: Mapping[int, tuple[str, str]]) -> None:
+        """Keep the details and the checksum that planning has read from each of these files."""
+        with self._db.unflushed():
+            self._db.run(
+                "UPDATE batches SET study = ? WHERE id = ? AND study = ''", study, batch.id
+            )
+            for arrival_id, values in learnt.items():
+                sql = "UPDATE instances SET details = ?, checksum = ? WHERE id = ?"
+                self._db.run(sql, *values, arrival_id)
 
     def paths(self) -> set[str]:
         return set(self._db.column("SELECT path FROM instances WHERE path IS NOT NULL"))
 
-    def plan_again(self, batch_id: int) -> None:
-        self._db.run(
-            "UPDATE batches SET revision = revision + 1 WHERE id = ? AND planned = revision",
-            batch_id,
-        )
-
     def forget(self, batch_id: int) -> None:
-        """Let go of a batch's images, unless more have come since it was planned."""
-        self._drop(
-            "batch_id = (SELECT id FROM batches WHERE id = ? AND planned = revision)", batch_id
-        )
+        """Let go of a series' images, unless more have come since it was planned."""
+        settled = "SELECT series_uid FROM batches WHERE id = ? AND (planned = revision OR wait < ?)"
+        for series_uid in self._db.column(settled, batch_id, Wait.PAUSE):
+            self._db.run("DELETE FROM missed WHERE series_uid = ?", series_uid)
+            sql = "DELETE FROM instances WHERE batch_id = ? RETURNING path"
+            for path in filter(None, self._db.column(sql, batch_id)):
+                self._db.insert("trash", path=path)
+            self._batches.plan_again(batch_id)
 
-    def _drop(self, condition: str, *parameters: object) -> set[int]:
-        """Delete rows, with their files. Returns the batches that they were in."""
-        sql = f"DELETE FROM instances WHERE {condition} RETURNING batch_id, path"
-        rows = self._db.run(sql, *parameters)
-        for path in filter(None, (row["path"] for row in rows)):
-            self._db.insert("trash", path=path)
-        return {row["batch_id"] for row in rows}
 
-    @contextmanager
-    def backfilling(self, study_uid: str) -> Iterator[None]:
-        """What arrives of this study meanwhile waits behind live work."""
-        expires = self._db.now() + BACKFILL_SECONDS
-        self._db.run("REPLACE INTO backfills VALUES (?, ?)", study_uid, expires)
-        try:
-            yield
-        finally:
-            self._db.run("DELETE FROM backfills WHERE study_uid = ?", study_uid)
+def _after(series_uid: str) -> str:
+    """Stands for the UID of whichever image would have come next."""
+    return f"after {series_uid}"

@@ -8,40 +8,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dicom_node.ledger.database import Database
-from dicom_node.ledger.deliveries import Deliveries
 from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.results import Results
 from dicom_node.ledger.states import State
-from dicom_node.planning.order import Outcome
+from dicom_node.planning.outcome import Outcome
 
 WINDOW = 16  # jobs per model that are with the broker at once
 LONGEST_PAUSE = 60  # seconds before a refused job is offered again
 QUEUE = "jobs INDEXED BY jobs_queue WHERE state = 'queued'"
+DUE = "(not_before <= ? OR not_before > ?)"  # past the longest pause, the clock has gone back
 
 
 class Attempts:
-    def __init__(self, db: Database, jobs: Jobs, deliveries: Deliveries) -> None:
+    def __init__(self, db: Database, jobs: Jobs, results: Results) -> None:
         self._db = db
         self._jobs = jobs
-        self._deliveries = deliveries
+        self._results = results
 
     def next_up(self) -> list[Job]:
         """The queued jobs that workers should be offered now.
 
         Backfill goes one job at a time, and only while no live job waits or runs.
         """
+        now = self._db.now()
         live = [
             Job(**row)
             for model in self._awaited_models()
             for row in self._db.run(
-                f"""SELECT * FROM {QUEUE} AND model = ? AND backfill = 0 AND not_before <= ?
+                f"""SELECT * FROM {QUEUE} AND model = ? AND backfill = 0 AND {DUE}
                     ORDER BY id LIMIT {WINDOW}""",
-                *(model, self._db.now()),
+                *(model, now, now + LONGEST_PAUSE),
             )
         ]
         if live or self.running():
             return live
         return self._jobs.where(
-            "state = 'queued' AND not_before <= ? ORDER BY id LIMIT 1", self._db.now()
+            f"state = 'queued' AND {DUE} ORDER BY id LIMIT 1", now, now + LONGEST_PAUSE
         )
 
     def running(self) -> list[Job]:
@@ -49,7 +51,7 @@ class Attempts:
 
     def stalled_since(self) -> float | None:
         """Since when jobs have been queued with no worker taking any. None if none waits."""
-        oldest = self._db.value("SELECT min(created) FROM jobs WHERE state = 'queued'")
+        oldest = self._db.value("SELECT min(updated) FROM jobs WHERE state = 'queued'")
         if oldest is None or self.running():
             return None
         last = self._db.value(  # the latest news of the job that was taken last
@@ -63,7 +65,7 @@ class Attempts:
         return bool(
             self._db.value(
                 """SELECT 1 FROM (SELECT DISTINCT model FROM jobs
-                                  WHERE state = 'queued' AND NOT backfill AND created < ?1) AS waits
+                                  WHERE state = 'queued' AND NOT backfill AND updated < ?1) AS waits
                    WHERE NOT EXISTS (SELECT 1 FROM attempts JOIN jobs ON jobs.id = job_id
                                      WHERE jobs.model = waits.model AND started >= ?1)""",
                 since,
@@ -81,15 +83,8 @@ class Attempts:
 
     def finish(self, job: Job, outcome: Outcome) -> None:
         with self._still(job, State.RUNNING) as current:
-            if not current:
-                return
-            self._db.run(
-                "UPDATE work SET outcome = ? WHERE job_id = ?", outcome.model_dump_json(), job.id
-            )
-            if outcome.hold:
-                self._jobs.move(current, State.HELD, outcome.hold, doubtful=outcome.doubtful)
-            else:
-                self._deliveries.start(current, doubtful=outcome.doubtful)
+            if current:
+                self._results.enter(current, outcome)
 
     def fail(self, job: Job, reason: str) -> None:
         """The input is at fault: another attempt would end the same way."""
@@ -132,5 +127,5 @@ class Attempts:
     def _still(self, job: Job, *states: State) -> Iterator[Job | None]:
         """A transaction, with the job if it is in one of `states` and at the same attempt."""
         with self._db.transaction():
-            current = self._jobs.get(job.id)
-            yield current if current.state in states and current.attempt == job.attempt else None
+            found = self._jobs.where("id = ? AND attempt = ?", job.id, job.attempt)
+            yield next((current for current in found if current.state in states), None)

@@ -1,4 +1,4 @@
-"""The SQLite file: its format version, durability and transactions."""
+"""The SQLite file: its durability and transactions."""
 
 import sqlite3
 import threading
@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from dicom_node.errors import NodeError
-
-# One script per format version. A new version appends the script that upgrades the one before.
-MIGRATIONS = (Path(__file__).with_name("schema.sql"),)
+from dicom_node.ledger.migrations import migrate
 
 
 class Database:
     """One connection, shared by a process's threads. A commit is on disk when it returns."""
 
-    def __init__(self, path: Path, clock: Callable[[], float]) -> None:
+    def __init__(self, path: Path, clock: Callable[[], float], *, has_lock: bool) -> None:
         self.now = clock
         self._lock = threading.RLock()
         try:
@@ -29,21 +27,9 @@ class Database:
             self._connection.row_factory = sqlite3.Row
             for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
                 self._connection.execute(f"PRAGMA {pragma}")
-            self._migrate(path)
+            migrate(self._connection, path, has_lock=has_lock)
         except (OSError, sqlite3.DatabaseError) as error:
             raise NodeError(f"cannot open the ledger {path}: {error}") from None
-
-    def _migrate(self, path: Path) -> None:
-        if self.value("PRAGMA user_version") == len(MIGRATIONS):
-            return
-        with self.transaction():
-            version = self.value("PRAGMA user_version")
-            if version > len(MIGRATIONS):
-                raise NodeError(f"{path} has format {version}: it needs a newer dicom-node")
-            for script in MIGRATIONS[version:]:
-                for statement in script.read_text().split(";\n"):  # executescript would commit
-                    self.run(statement)
-            self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

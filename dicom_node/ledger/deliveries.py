@@ -1,32 +1,33 @@
 """Deliveries: one for each job and destination, retried with a growing pause."""
 
 import json
+import math
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dicom_node.ledger.audit import NODE, Audit
 from dicom_node.ledger.database import Database
-from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.history import History
+from dicom_node.ledger.jobs import Jobs
 from dicom_node.ledger.states import State
 from dicom_node.logs import printable
 
 LONGEST_PAUSE = 300.0
 
-# Nothing goes out while its batch has news: a late slice or a corrected patient may outdate it.
+# Nothing goes out while its batch has news, such as a late slice or a corrected patient, or was
+# planned by other routes and models than those of this moment.
 _SENDABLE = """deliveries JOIN jobs ON jobs.id = job_id JOIN batches ON batches.id = batch_id
-               WHERE deliveries.state = 'pending' AND planned = revision"""
+               WHERE deliveries.state = 'pending' AND planned = revision AND routing = ?"""
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """A row of the `deliveries` table, where each column is explained."""
+    """A row of the `deliveries` table, whose columns `formats/` explains."""
 
     job_id: int
     peer: str
-    form: str
     state: str
-    offered: bool
     stored: list[str]
     tries: int
     first_try: float | None
@@ -39,76 +40,94 @@ def _delivery(row: sqlite3.Row) -> Delivery:
 
 
 class Deliveries:
-    def __init__(self, db: Database, jobs: Jobs, audit: Audit) -> None:
+    def __init__(self, db: Database, jobs: Jobs, history: History, audit: Audit) -> None:
         self._db = db
         self._jobs = jobs
+        self._history = history
         self._audit = audit
 
     def of(self, job_id: int) -> list[Delivery]:
         rows = self._db.run("SELECT * FROM deliveries WHERE job_id = ? ORDER BY peer", job_id)
         return [_delivery(row) for row in rows]
 
-    def address(self, job_id: int, forms: Mapping[str, str]) -> None:
-        """Set a job's destinations: the form of SEG that each peer takes, by its name."""
+    def address(self, job_id: int, peers: Sequence[str]) -> bool:
+        """Set a job's destinations. Returns whether that changes who is still to get it."""
+        before = self.outstanding(job_id)
         self._db.run(
             """UPDATE deliveries SET state = 'dropped' WHERE job_id = ? AND state != 'delivered'
-               AND peer NOT IN (SELECT key FROM json_each(?))""",
-            *(job_id, json.dumps(dict(forms))),
+               AND peer NOT IN (SELECT value FROM json_each(?))""",
+            *(job_id, json.dumps(list(peers))),
         )
-        for peer, form in forms.items():
+        for peer in peers:
             self._db.run(
-                """INSERT INTO deliveries (job_id, peer, form) VALUES (?, ?, ?)
+                """INSERT INTO deliveries (job_id, peer) VALUES (?, ?)
                    ON CONFLICT DO UPDATE SET state = 'waiting' WHERE state = 'dropped'""",
-                *(job_id, peer, form),
+                *(job_id, peer),
             )
+        return self.outstanding(job_id) != before
 
-    def reset(self, job_id: int) -> None:
-        """Treat the destinations that have the result as if they had not."""
+    def outstanding(self, job_id: int) -> list[str]:
+        """The destinations that are still to get the result."""
+        return [d.peer for d in self.of(job_id) if d.state not in ("delivered", "dropped")]
+
+    def stored_by(self, job_id: int) -> str:
+        done = (d for d in self.of(job_id) if d.state == "delivered")
+        return "stored by " + ", ".join(f"{d.peer} ({d.note})" if d.note else d.peer for d in done)
+
+    def reset(self, job_id: int, *, also_delivered: bool) -> None:
+        """Forget the tries so far, and perhaps that some destinations have the result."""
         self._db.run(
-            """UPDATE deliveries SET state = 'waiting', stored = '[]'
-               WHERE job_id = ? AND state = 'delivered'""",
-            job_id,
+            """UPDATE deliveries SET state = 'waiting', stored = iif(?1, '[]', stored)
+               WHERE job_id = ?2 AND state != 'dropped' AND (?1 OR state != 'delivered')""",
+            *(also_delivered, job_id),
         )
 
-    def start(
-        self, job: Job, *, actor: str = NODE, action: str | None = None, **columns: object
-    ) -> None:
-        """Begin sending to each destination that doesn't have the result yet."""
-        peers = self._db.column(
-            """UPDATE deliveries SET state = 'pending', tries = 0, first_try = NULL, next_try = 0
-               WHERE job_id = ? AND state NOT IN ('delivered', 'dropped') RETURNING peer""",
-            job.id,
+    def start(self, job_id: int) -> bool:
+        """Begin sending to each destination that lacks the result. False if all are under way."""
+        return bool(
+            self._db.run(
+                """UPDATE deliveries
+                   SET state = 'pending', tries = 0, first_try = NULL, next_try = 0
+                   WHERE job_id = ? AND state IN ('waiting', 'failed') RETURNING 1""",
+                job_id,
+            )
         )
-        reason = f"on its way to {', '.join(peers)}"
-        self._jobs.move(job, State.SENDING, reason, actor=actor, action=action, **columns)
-        self._conclude(job.id)
 
     def peers_waiting(self) -> list[str]:
         return self._db.column("SELECT DISTINCT peer FROM deliveries WHERE state = 'pending'")
 
-    def due(self, peer: str, limit: int = 50) -> list[Delivery]:
+    def due(self, peer: str, routing: str, limit: int = 50) -> list[Delivery]:
+        """A try that lies further off than any pause is due too, as the clock has gone back."""
+        now = self._db.now()
         rows = self._db.run(
-            f"""SELECT deliveries.* FROM {_SENDABLE} AND peer = ? AND next_try <= ?
+            f"""SELECT deliveries.* FROM {_SENDABLE} AND peer = ? AND next_try NOT BETWEEN ? AND ?
                 ORDER BY jobs.backfill, tries, job_id LIMIT ?""",
-            *(peer, self._db.now(), limit),
+            *(routing, peer, math.nextafter(now, math.inf), now + LONGEST_PAUSE, limit),
         )
         return [_delivery(row) for row in rows]
 
-    def offer(self, delivery: Delivery) -> bool:
-        """Note that bytes are about to leave. False if the result must no longer go."""
-        with self._db.transaction():
-            sql = f"SELECT 1 FROM {_SENDABLE} AND job_id = ? AND peer = ?"
-            if not self._db.value(sql, delivery.job_id, delivery.peer):
-                return False
-            self._update(delivery, "offered = 1")
-            return True
+    def is_sendable(self, delivery: Delivery, routing: str) -> bool:
+        sql = f"SELECT 1 FROM {_SENDABLE} AND job_id = ? AND peer = ?"
+        return bool(self._db.value(sql, routing, delivery.job_id, delivery.peer))
 
     def stored(self, delivery: Delivery, name: str) -> None:
         """The peer acknowledged one file, which a later try need not send again."""
         self._update(delivery, "stored = json_insert(stored, '$[#]', ?)", name)
 
     def succeed(self, delivery: Delivery, note: str = "") -> None:
-        self._end(delivery, "delivered", note)
+        """The history hears of it even if the job has been discarded or superseded meanwhile."""
+        with self._db.transaction():
+            job, outcome = self._jobs.get(delivery.job_id), self._jobs.outcome(delivery.job_id)
+            self._history.stored(job, delivery.peer, outcome.seg_uids if outcome else ())
+            self._end(delivery, "delivered", note)
+
+    def lose_result(self, delivery: Delivery, note: str) -> None:
+        """Its files are gone or damaged, so the job fails, and a retry makes them again."""
+        with self._db.transaction():
+            if self._pending(delivery):
+                job = self._jobs.get(delivery.job_id)
+                self._db.insert("trash", path=job.folder)
+                self._jobs.move(job, State.FAILED, note, folder=None)
 
     def fail(self, delivery: Delivery, note: str) -> None:
         self._end(delivery, "failed", note)
@@ -162,9 +181,7 @@ class Deliveries:
         if failed := [f"{d.peer}: {d.note}" for d in deliveries if d.state == "failed"]:
             self._jobs.move(job, State.FAILED, "; ".join(failed))
         else:
-            done = (d for d in deliveries if d.state == "delivered")
-            peers = (f"{d.peer} ({d.note})" if d.note else d.peer for d in done)
-            self._jobs.move(job, State.DELIVERED, f"stored by {', '.join(peers)}")
+            self._jobs.move(job, State.DELIVERED, self.stored_by(job_id))
         return True
 
     def _pending(self, delivery: Delivery) -> Delivery | None:

@@ -1,25 +1,29 @@
 """Jobs: reading them, and the one place where their state changes."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dicom_node.errors import NodeError
 from dicom_node.ledger.audit import NODE, Audit
 from dicom_node.ledger.database import Database
-from dicom_node.ledger.states import MOVES, UNFINISHED, State
+from dicom_node.ledger.states import ABANDONED, MOVES, WORKING, State
 from dicom_node.logs import printable
-from dicom_node.planning.order import Order, Outcome
+from dicom_node.planning.outcome import Outcome
+from dicom_node.planning.planned import SeriesUse, as_used, inputs_of
+from dicom_node.planning.spec import JobSpec
+from dicom_node.spool.folder import new_job_folder
 
 PAGE = 1000
 
 
 @dataclass(frozen=True)
 class Job:
-    """A row of the `jobs` table, where each column is explained."""
+    """A row of the `jobs` table, whose columns `formats/` explains."""
 
     id: int
     batch_id: int
-    stack_key: str
+    job_key: str
     signature: str
     folder: str | None
     state: str
@@ -42,11 +46,31 @@ class Job:
     doubtful: bool | None
     created: float
     updated: float
+    checksum: str
+    result: str | None
+    series: str
+    notes: str
+    review: bool
+    corrected: bool
+    supersedes: int | None
+    superseded_by: int | None
+    migrated: bool
+
+    @property
+    def uses(self) -> list[SeriesUse]:
+        """What each series that the model was offered is used as, or why it is not."""
+        return [SeriesUse(**use) for use in json.loads(self.series)]
 
     def summary(self) -> dict[str, object]:
         """What `jobs --json` shows. It names no patient."""
         keys = ("id", "series_uid", "state", "reason", "model", "frames", "created", "updated")
-        return {key: getattr(self, key) for key in keys}
+        links = {"supersedes": self.supersedes, "superseded_by": self.superseded_by}
+        more = {"inputs": inputs_of(self.uses), "notes": self.notes.splitlines(), **links}
+        return {key: getattr(self, key) for key in keys} | more
+
+
+def series_json(uses: Sequence[SeriesUse]) -> str:
+    return json.dumps([use.model_dump() for use in uses])
 
 
 class Jobs:
@@ -64,6 +88,9 @@ class Jobs:
             raise NodeError(f"there is no job {job_id}")
         return found[0]
 
+    def of_batch(self, batch_id: int) -> list[Job]:
+        return self.where("batch_id = ? ORDER BY id", batch_id)
+
     def each(self, state: State | None = None) -> Iterator[Job]:
         """The oldest first, a page in memory at a time."""
         only, parameters = ("AND state = ?", [state]) if state else ("", [])
@@ -76,14 +103,49 @@ class Jobs:
         rows = self._db.run("SELECT state, count(*) FROM jobs GROUP BY state")
         return dict.fromkeys(State, 0) | {State(state): count for state, count in rows}
 
-    def order(self, job_id: int) -> Order | None:
+    def spec(self, job_id: int) -> JobSpec | None:
         """None for a job with nothing to run, and once retention has deleted its images."""
-        text = self._db.value("SELECT job_order FROM work WHERE job_id = ?", job_id)
-        return Order.model_validate_json(text) if text else None
+        text = self._db.value("SELECT spec FROM work WHERE job_id = ?", job_id)
+        return JobSpec.model_validate_json(text) if text else None
+
+    def set_spec(self, job: Job, spec: JobSpec) -> JobSpec:
+        """Returns it as it is kept, with the UIDs that this job supersedes."""
+        earlier = self.outcome(job.supersedes) if job.supersedes else None
+        spec = spec.model_copy(update={"supersedes": earlier.seg_uids if earlier else ()})
+        self._db.run(
+            "INSERT INTO work (job_id, spec) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET spec = ?2",
+            *(job.id, spec.model_dump_json()),
+        )
+        return spec
 
     def outcome(self, job_id: int) -> Outcome | None:
         text = self._db.value("SELECT outcome FROM work WHERE job_id = ?", job_id)
         return Outcome.model_validate_json(text) if text else None
+
+    def set_outcome(self, job: Job, outcome: Outcome) -> None:
+        sql = "UPDATE work SET outcome = ? WHERE job_id = ?"
+        self._db.run(sql, outcome.model_dump_json(), job.id)
+        uses = as_used(job.uses, outcome)
+        self.update(
+            job.id,
+            result=outcome.key,
+            migrated=job.migrated and job.result == outcome.key,
+            doubtful=outcome.doubtful,
+            frames=outcome.frames,
+            notes="\n".join(outcome.notes),
+            series=series_json(uses),
+            series_uid=uses[0].series_uid if uses else job.series_uid,
+        )
+
+    def update(self, job_id: int, **columns: object) -> None:
+        """Change anything but a job's state."""
+        assignments = ", ".join(f"{column} = ?" for column in columns)
+        self._db.run(f"UPDATE jobs SET {assignments} WHERE id = ?", *columns.values(), job_id)
+
+    def queue(self, job: Job, reason: str, *, actor: str = NODE, action: str | None = None) -> None:
+        """Have a worker make the job's result, in an attempt that no earlier one can answer."""
+        fresh = {"folder": job.folder or new_job_folder(), "attempt": job.attempt + 1, "losses": 0}
+        self.move(job, State.QUEUED, reason, actor=actor, action=action, **fresh)
 
     def move(
         self,
@@ -98,12 +160,15 @@ class Jobs:
         """Change a job's state and record it. Call it in the transaction that read `job`."""
         if state not in MOVES[State(job.state)]:
             raise NodeError(f"job {job.id} is {job.state}, and cannot be {action or state}")
+        if job.result and job.state in WORKING and state in (State.FAILED, *ABANDONED):
+            self._db.insert("trash", path=job.folder)  # it was being made again, and is not there
+            columns["folder"] = None
+        if job.state == State.SUPERSEDED:
+            columns["superseded_by"] = None
         now = self._db.now()
-        columns |= {"state": state, "reason": printable(reason), "updated": now}
-        assignments = ", ".join(f"{column} = ?" for column in columns)
-        self._db.run(f"UPDATE jobs SET {assignments} WHERE id = ?", *columns.values(), job.id)
+        self.update(job.id, **columns, state=state, reason=printable(reason), updated=now)
         self._db.run("UPDATE batches SET touched = ? WHERE id = ?", now, job.batch_id)
-        if state not in UNFINISHED:
+        if state != State.SENDING:
             self._db.run(
                 "UPDATE deliveries SET state = 'waiting' WHERE job_id = ? AND state = 'pending'",
                 job.id,
@@ -112,4 +177,4 @@ class Jobs:
 
     def explain(self, job_id: int, reason: str) -> None:
         """Change the reason that a job shows, but not its state."""
-        self._db.run("UPDATE jobs SET reason = ? WHERE id = ?", printable(reason), job_id)
+        self.update(job_id, reason=printable(reason))

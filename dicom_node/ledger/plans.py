@@ -1,153 +1,187 @@
 """Bringing a batch's jobs into line with its latest plan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from types import MappingProxyType
 
-from dicom_node.ledger.arrivals import Batch
 from dicom_node.ledger.audit import NODE, Audit
+from dicom_node.ledger.batches import Batch, Batches
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.deliveries import Deliveries
-from dicom_node.ledger.jobs import Job, Jobs
-from dicom_node.ledger.states import MOVES, State
+from dicom_node.ledger.history import History
+from dicom_node.ledger.jobs import Job, Jobs, series_json
+from dicom_node.ledger.outbox import Outbox
+from dicom_node.ledger.states import REPLACEABLE, WORKING, State
+from dicom_node.ledger.studies import Studies
 from dicom_node.logs import printable
-from dicom_node.planning.order import Order
+from dicom_node.planning.candidate import Candidate
+from dicom_node.planning.planned import PlannedJob, as_used
+from dicom_node.planning.spec import JobSpec
 from dicom_node.spool.folder import new_job_folder
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What people find a job by."""
-
-    series_uid: str = ""
-    study_uid: str = ""
-    patient_id: str = ""
-    accession: str = ""
-    modality: str = ""
-    description: str = ""
-    scanner: str = ""
-    sender: str = ""
-
-
-@dataclass(frozen=True)
-class Planned:
-    """A job that the plan calls for: queued with an order, or skipped, held or failed without."""
-
-    stack_key: str
-    state: State
-    decision: str
-    subject: Subject
-    frames: int
-    model: str | None = None
-    order: Order | None = None
-    destinations: Mapping[str, str] = field(default_factory=dict)  # peer → form of SEG
-    folder: str | None = None  # where its first attempt has had a head start
-
-    @property
-    def signature(self) -> str:
-        if order := self.order:
-            return f"{order.fingerprint} {','.join(order.forms)} {order.review} {order.hold}"
-        return f"{self.stack_key} {self.frames} {self.decision}"
-
-
 class Plans:
-    def __init__(self, db: Database, jobs: Jobs, deliveries: Deliveries, audit: Audit) -> None:
+    def __init__(
+        self,
+        db: Database,
+        batches: Batches,
+        studies: Studies,
+        jobs: Jobs,
+        deliveries: Deliveries,
+        outbox: Outbox,
+        history: History,
+        audit: Audit,
+    ) -> None:
         self._db = db
+        self._batches = batches
+        self._studies = studies
         self._jobs = jobs
         self._deliveries = deliveries
+        self._outbox = outbox
+        self._history = history
         self._audit = audit
 
-    def apply(self, batch: Batch, plan: Sequence[Planned]) -> bool:
-        """Keep the jobs that `plan` still calls for, supersede the rest and add what is new.
+    def apply(
+        self,
+        batch: Batch,
+        plan: Sequence[PlannedJob],
+        *,
+        routing: str,
+        candidates: Sequence[Candidate] | None = (),
+        migrated: Mapping[str, int] = MappingProxyType({}),
+    ) -> bool:
+        """Keep the jobs that `plan` still calls for, add what is new and supersede the rest.
 
-        False, and nothing is done, if the batch has had news since it was read.
+        Returns False, and does nothing, if the batch has had news since it was read.
+
+        Args:
+            routing: The digest of the routes and models that the plan was made by.
+            candidates: What a series offers its study; None if all its files are gone.
+            migrated: By a planned job's signature, the job of format 1 that stands for it.
         """
         with self._db.transaction():
-            if not self._db.run(
-                """UPDATE batches SET planned = revision, touched = ?
-                   WHERE id = ? AND revision = ? RETURNING id""",
-                *(self._db.now(), batch.id, batch.revision),
-            ):
+            if not self._batches.mark_planned(batch, routing):
                 return False
-            jobs = self._jobs.where("batch_id = ? ORDER BY id", batch.id)
-            standing = {job.signature: job for job in jobs if job.state != State.SUPERSEDED}
-            kept = set()
+            if candidates is None:
+                self._studies.lose_images(batch.id)
+            else:
+                self._studies.offer(batch, candidates)
+            jobs, current = self._jobs.of_batch(batch.id), {}
+            alike: dict[str, list[Job]] = {}
+            for job in reversed(jobs):
+                alike.setdefault(job.signature, []).append(job)
             for planned in plan:
-                job = standing.get(planned.signature)
-                if job and self._renew(job, planned):
-                    kept.add(job.id)
+                if job_id := migrated.get(planned.signature):
+                    standing: Job | None = self._jobs.get(job_id)
                 else:
-                    self._create(batch, planned, earlier=jobs)
+                    standing = self._standing(planned, alike.get(planned.signature, []))
+                if standing:
+                    self._renew(standing, planned)
+                current[standing.id if standing else self._create(batch, planned, jobs)] = planned
+            heirs = {planned.key: job_id for job_id, planned in current.items()}
             for job in jobs:
-                if job.id not in kept and State.SUPERSEDED in MOVES[State(job.state)]:
-                    reason = "its images, patient, route or model have changed since"
-                    self._jobs.move(job, State.SUPERSEDED, reason)
+                if job.id not in current and job.state in REPLACEABLE:
+                    self._supersede(job, by=heirs.get(job.job_key))
         return True
 
-    def had_work(self, batch: Batch) -> bool:
-        """Whether a model has ever been given any of this batch."""
-        sql = "SELECT 1 FROM jobs WHERE batch_id = ? AND model IS NOT NULL"
-        return bool(self._db.value(sql, batch.id))
+    def _standing(self, planned: PlannedJob, alike: Sequence[Job]) -> Job | None:
+        """The job that is this one already. What a peer may hold stands even once superseded."""
+        for job in alike:
+            has_same_files = job.result is None or job.checksum in planned.checksums
+            if has_same_files and (job.state != State.SUPERSEDED or self._history.at_peers(job)):
+                return job
+        return None
 
-    def _renew(self, job: Job, planned: Planned) -> bool:
-        """Let `job` stand for the same stack sent again. False if it cannot."""
-        if planned.order is None or job.state == State.DISCARDED:
-            return True
-        peers = {d.peer for d in self._deliveries.of(job.id) if d.state != "dropped"}
-        new_peers = planned.destinations.keys() - peers
-        if (order := self._jobs.order(job.id)) is None:  # retention has deleted the result
-            return not new_peers
-        self._deliveries.address(job.id, planned.destinations)
-        if self._jobs.outcome(job.id) is None:
-            # The new copy of an image may be sound where the first was broken.
-            renewed = planned.order.model_copy(update={"supersedes": order.supersedes})
-            self._db.run(
-                "UPDATE work SET job_order = ? WHERE job_id = ?", renewed.model_dump_json(), job.id
-            )
-            if renewed != order:
-                self._jobs.move(job, State.QUEUED, "sent again", attempt=job.attempt + 1, losses=0)
-        elif job.state == State.DELIVERED and not new_peers:
-            self._audit.record(NODE, "unchanged", "the same images came again", job_id=job.id)
-        elif job.state != State.HELD and (
-            job.state == State.FAILED or peers != planned.destinations.keys()
-        ):
-            self._deliveries.start(job)
-        return True
+    def _renew(self, job: Job, planned: PlannedJob) -> None:
+        if planned.spec is None:
+            self._jobs.update(job.id, frames=planned.frames)
+            self._add_aliases(job.id, planned)
+            return
+        old, outcome = self._jobs.spec(job.id), self._jobs.outcome(job.id)
+        spec = self._jobs.set_spec(job, planned.spec)
+        came_again = _files(old) != _files(spec) and spec.has_images
+        # Turning review off must not send, unseen, all that was waiting for it.
+        keeps_review = job.review and job.state == State.HELD and not came_again
+        is_made = job.result is not None and job.state not in WORKING
+        self._jobs.update(
+            job.id,
+            signature=planned.signature,
+            checksum=job.checksum if is_made and job.checksum else planned.checksums[0],
+            series=series_json(as_used(planned.series, outcome)),
+            model=planned.model,
+            review=planned.policy.review or keeps_review,
+            corrected=planned.corrected,
+        )
+        is_redirected = self._deliveries.address(job.id, planned.policy.send_to)
+        if job.state == State.DISCARDED:
+            return
+        if not is_made:
+            if spec != old:  # the new copy of an image may be sound where the first was broken
+                self._jobs.queue(job, "planned again")
+        elif job.state != State.FAILED or came_again or is_redirected:
+            if job.state == State.DELIVERED and came_again and not is_redirected:
+                self._audit.record(NODE, "unchanged", "the same images came again", job_id=job.id)
+            self._outbox.settle(job.id)
 
-    def _create(self, batch: Batch, planned: Planned, *, earlier: Sequence[Job]) -> None:
-        now, decision = self._db.now(), printable(planned.decision)
+    def _create(self, batch: Batch, planned: PlannedJob, jobs: Sequence[Job]) -> int:
+        now, decision, subject = self._db.now(), printable(planned.reason), planned.subjects[0]
+        state = _first_state(planned)
+        earlier = self._last_sent(planned, jobs) if planned.spec else None
         job_id = self._db.insert(
             "jobs",
             batch_id=batch.id,
-            stack_key=planned.stack_key,
+            job_key=planned.key,
             signature=planned.signature,
-            folder=planned.order and (planned.folder or new_job_folder()),
-            state=planned.state,
-            reason="waiting for a worker" if planned.order else decision,
+            checksum=planned.checksums[0],
+            folder=planned.spec and new_job_folder(),
+            state=state,
+            reason="waiting for a worker" if planned.spec else decision,
             decision=decision,
             model=planned.model,
             frames=planned.frames,
+            series=series_json(planned.series),
+            review=planned.policy.review,
+            corrected=planned.corrected,
+            supersedes=earlier and earlier.id,
             backfill=batch.backfill,
-            attempt=1 if planned.order else 0,
+            attempt=1 if planned.spec else 0,
             created=now,
             updated=now,
-            **vars(planned.subject),
+            **subject.model_dump(),
         )
-        sender, frames = planned.subject.sender, f"{planned.frames} frame(s)"
-        self._audit.record(sender, "received", frames, job_id=job_id, time=batch.received)
-        self._audit.record(NODE, planned.state, decision, job_id=job_id)
-        if planned.order:
-            supersedes = self._supersede(job_id, planned, earlier)
-            order = planned.order.model_copy(update={"supersedes": supersedes})
-            self._db.insert("work", job_id=job_id, job_order=order.model_dump_json())
-            self._deliveries.address(job_id, planned.destinations)
+        self._add_aliases(job_id, planned)
+        frames = f"{planned.frames} frame(s)"
+        self._audit.record(subject.sender, "received", frames, job_id=job_id, time=batch.received)
+        self._audit.record(NODE, state, decision, job_id=job_id)
+        if planned.spec:
+            self._jobs.set_spec(self._jobs.get(job_id), planned.spec)
+            self._deliveries.address(job_id, planned.policy.send_to)
+        if earlier:
+            self._jobs.update(earlier.id, superseded_by=job_id)
+            self._audit.record(NODE, "followed", f"by job {job_id}", job_id=earlier.id)
+            self._audit.record(NODE, "follows", f"job {earlier.id}", job_id=job_id)
+        return job_id
 
-    def _supersede(self, job_id: int, planned: Planned, earlier: Sequence[Job]) -> tuple[str, ...]:
-        """The UIDs of the latest SEG of this stack and model that a peer may hold."""
-        for job in reversed(earlier):
-            same = (job.stack_key, job.model) == (planned.stack_key, planned.model)
-            if same and any(delivery.offered for delivery in self._deliveries.of(job.id)):
-                self._audit.record(NODE, "followed", f"by job {job_id}", job_id=job.id)
-                outcome = self._jobs.outcome(job.id)
-                files = outcome.files if outcome else ()
-                return tuple(file.sop_instance_uid for file in files if file.kind == "seg")
-        return ()
+    def _last_sent(self, planned: PlannedJob, jobs: Sequence[Job]) -> Job | None:
+        """The latest job of this stack or study, and model, whose result a peer may hold."""
+        same = (j for j in reversed(jobs) if (j.job_key, j.model) == (planned.key, planned.model))
+        return next(filter(self._history.at_peers, same), None)
+
+    def _supersede(self, job: Job, *, by: int | None) -> None:
+        reason = "its images, patient, route or model have changed since"
+        reason = self._history.with_whereabouts(job, reason + (f": see job {by}" if by else ""))
+        self._jobs.move(job, State.SUPERSEDED, reason, superseded_by=by)
+
+    def _add_aliases(self, job_id: int, planned: PlannedJob) -> None:
+        names = {(subject.patient_id, subject.accession) for subject in planned.subjects}
+        for name in names if len(names) > 1 else ():
+            self._db.run("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", job_id, *name)
+
+
+def _first_state(planned: PlannedJob) -> State:
+    if planned.spec:
+        return State.QUEUED
+    return State.FAILED if planned.failed else State.HELD if planned.holds else State.SKIPPED
+
+
+def _files(spec: JobSpec | None) -> set[object]:
+    return {frame.path for source in spec.sources for frame in source.frames} if spec else set()

@@ -4,21 +4,29 @@ import json
 
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.states import UNFINISHED
+from dicom_node.ledger.studies import Studies
 
 BATCHES_AT_ONCE = 100
 
 
 class Retention:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, studies: Studies) -> None:
         self._db = db
+        self._studies = studies
 
     def expire(self, *, days: float) -> int:
-        """Move to the trash the files of batches that finished `days` ago. Returns how many."""
+        """Move to the trash the files of batches that finished `days` ago. Returns how many.
+
+        A series is kept for as long as a study that it was offered to.
+        """
         with self._db.transaction():
             batches = self._db.column(
                 """SELECT id FROM batches WHERE touched <= ? AND planned = revision AND NOT EXISTS
                    (SELECT 1 FROM jobs INDEXED BY jobs_batch WHERE batch_id = batches.id
-                    AND state IN (SELECT value FROM json_each(?))) LIMIT ?""",
+                    AND state IN (SELECT value FROM json_each(?))) AND NOT EXISTS
+                   (SELECT 1 FROM candidates JOIN batches AS study ON study.id = study_id
+                    WHERE batch_id = batches.id
+                    AND (study.touched NOTNULL OR study.planned < study.revision)) LIMIT ?""",
                 *(self._db.now() - days * 86400, json.dumps(UNFINISHED), BATCHES_AT_ONCE),
             )
             for batch_id in batches:
@@ -28,19 +36,29 @@ class Retention:
                     "INSERT OR IGNORE INTO trash SELECT folder FROM jobs"
                     " WHERE batch_id = ? AND folder NOTNULL",
                     "UPDATE instances SET path = NULL WHERE batch_id = ?",
-                    "UPDATE work SET job_order = NULL"
+                    "UPDATE work SET spec = NULL"
                     " WHERE job_id IN (SELECT id FROM jobs WHERE batch_id = ?)",
                     "UPDATE jobs SET folder = NULL WHERE batch_id = ?",
                     "DELETE FROM missed"
-                    " WHERE series_uid = (SELECT series_uid FROM batches WHERE id = ?)",
+                    " WHERE series_uid = (SELECT series_uid FROM batches WHERE id = ?1)"
+                    " OR study = (SELECT study FROM batches WHERE id = ?1 AND key GLOB 'study *')",
                     "UPDATE batches SET touched = NULL WHERE id = ?",
                 ):
                     self._db.run(sql, batch_id)
+                self._studies.lose_images(batch_id)
         return len(batches)
 
     def folders(self) -> set[str]:
         """The job folders that are still needed."""
         return set(self._db.column("SELECT folder FROM jobs WHERE folder NOTNULL"))
+
+    def lose(self, folders: set[str]) -> None:
+        """Note results that have vanished from the spool, so that they are made again if need be."""
+        self._db.run(
+            """UPDATE jobs SET folder = NULL WHERE folder IN (SELECT value FROM json_each(?))
+               AND result NOTNULL AND state NOT IN ('queued', 'running')""",
+            json.dumps(list(folders)),
+        )
 
     def trash(self) -> list[str]:
         return self._db.column("SELECT path FROM trash")

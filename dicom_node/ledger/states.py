@@ -15,19 +15,23 @@ class State(StrEnum):
     DISCARDED = "discarded"
 
 
-_ABANDONED = {State.SUPERSEDED, State.DISCARDED}
+# A person may discard a job in any of these, and retention keeps its images.
+UNFINISHED = (State.QUEUED, State.RUNNING, State.SENDING, State.HELD, State.FAILED)
+# A plan that no longer calls for a job in any of these supersedes it.
+REPLACEABLE = (*UNFINISHED, State.SKIPPED)
+WORKING = (State.QUEUED, State.RUNNING)
+
+ABANDONED = {State.SUPERSEDED, State.DISCARDED}
+_SETTLED = {State.QUEUED, State.HELD, State.SENDING, State.DELIVERED}  # see `Outbox.settle`
 
 MOVES: dict[State, set[State]] = {
-    State.QUEUED: {State.QUEUED, State.RUNNING, *_ABANDONED},
-    State.RUNNING: {State.QUEUED, State.SENDING, State.HELD, State.FAILED, *_ABANDONED},
-    State.SENDING: {State.SENDING, State.DELIVERED, State.FAILED, *_ABANDONED},
-    State.HELD: {State.SENDING, *_ABANDONED},
-    State.FAILED: {State.QUEUED, State.SENDING, *_ABANDONED},
-    State.DELIVERED: {State.SENDING},
+    State.QUEUED: {State.RUNNING, *_SETTLED, *ABANDONED},
+    State.RUNNING: {State.FAILED, *_SETTLED, *ABANDONED},
+    State.SENDING: {State.FAILED, *_SETTLED, *ABANDONED},
+    State.HELD: _SETTLED | ABANDONED,
+    State.FAILED: _SETTLED | ABANDONED,
+    State.DELIVERED: _SETTLED,
     State.SKIPPED: {State.SUPERSEDED},
-    State.SUPERSEDED: set(),
-    State.DISCARDED: set(),
+    State.SUPERSEDED: _SETTLED,  # when its images, route and model are current again
+    State.DISCARDED: {State.QUEUED, State.HELD},
 }
-
-# Retention keeps the images of a job in any of these.
-UNFINISHED = (State.QUEUED, State.RUNNING, State.SENDING, State.HELD, State.FAILED)

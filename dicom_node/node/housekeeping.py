@@ -4,15 +4,23 @@ from collections.abc import Callable
 
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
+from dicom_node.ledger.health import HEARTBEAT_SECONDS
 from dicom_node.ledger.signals import Signal
-from dicom_node.node.health import HEARTBEAT_SECONDS
 from dicom_node.spool.folder import Spool
 
 PLANNING_SECONDS = 900
 
 
 class Housekeeper:
-    def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
+    def __init__(
+        self,
+        config: Callable[[], Config],
+        spool: Spool,
+        ledger: Ledger,
+        *,
+        planning_delay: Callable[[], float],
+    ) -> None:
+        self._planning_delay = planning_delay
         self._config = config
         self._spool = spool
         self._ledger = ledger
@@ -24,9 +32,11 @@ class Housekeeper:
         return 0.1 if expired else HEARTBEAT_SECONDS
 
     def tidy(self) -> None:
-        """Before the node starts: finish deleting, and drop the folders that belong to no job."""
+        """Before the node starts: finish deleting, and match the job folders with the jobs."""
         self._empty_trash()
-        self._spool.delete(list(self._spool.listing("jobs") - self._ledger.retention.folders()))
+        here, needed = self._spool.listing("jobs"), self._ledger.retention.folders()
+        self._spool.delete(list(here - needed))
+        self._ledger.retention.lose(needed - here)
 
     def _empty_trash(self) -> None:
         if paths := self._ledger.retention.trash():
@@ -37,7 +47,6 @@ class Housekeeper:
         config, found = self._config(), []
         if self._spool.free_mb() < config.limits.free_disk_mb:
             found.append("the disk is low, so new images are refused")
-        overdue = self._ledger.now() - config.node.quiet_seconds - PLANNING_SECONDS
-        if any(batch.received < overdue for batch in self._ledger.arrivals.unplanned(limit=1)):
+        if self._planning_delay() > PLANNING_SECONDS:
             found.append("images have waited over 15 minutes to be planned")
         return found

@@ -8,18 +8,17 @@ from dicom_node.errors import NodeError
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.signals import Signal
 from dicom_node.node.housekeeping import Housekeeper
-from dicom_node.node.lock import sole_node
-from dicom_node.node.loop import Loop
 from dicom_node.node.site import Site
 from dicom_node.node.supervisor import Supervisor
+from dicom_node.process.lock import sole_node
+from dicom_node.process.loop import Loop
 from dicom_node.receiver.intake import Intake
 from dicom_node.receiver.server import Receiver
 from dicom_node.receiver.sessions import Sessions
 from dicom_node.scheduler.collector import Collector
-from dicom_node.scheduler.head_start import HeadStarts
 from dicom_node.scheduler.planner import Planner
 from dicom_node.scheduler.publisher import Publisher
-from dicom_node.sender.couriers import Couriers
+from dicom_node.sender.dispatchers import Dispatchers
 from dicom_node.spool.folder import Spool
 
 log = logging.getLogger(__name__)
@@ -41,33 +40,41 @@ def serve(site: Site, *, stop: threading.Event, reload: threading.Event) -> None
             node.stop()
 
 
+def recover(ledger: Ledger, housekeeper: Housekeeper, intake: Intake) -> None:
+    """Reconcile the ledger with the spool and the journal, however the last run ended."""
+    if forgotten := ledger.history.catch_up():
+        log.warning("entered %d decision(s) and deliveries that the ledger did not know", forgotten)
+    housekeeper.tidy()  # first, or what retention let go of would be adopted
+    intake.adopt_strays()
+    intake.misses.clear_incoming()
+    ledger.batches.confirm_what_is_sending()
+
+
 class Node:
-    """receiver → planner → publisher → (a worker) → collector → couriers"""
+    """receiver → planner → publisher → (a worker) → collector → dispatchers"""
 
     def __init__(self, site: Site, reload: threading.Event) -> None:
         self._site = site
-        self._ledger = ledger = Ledger(site().node.data_dir)
+        self._ledger = ledger = Ledger(site().node.data_dir, has_lock=True)
         spool = Spool.take_over(site().node.data_dir)
         sessions, intake = Sessions(), Intake(spool, ledger)
 
-        self._couriers = Couriers(site, spool, ledger)
+        self._dispatchers = Dispatchers(site, spool, ledger)
         self._supervisor = supervisor = Supervisor(site, ledger, reload)
         self._collector = Collector(
             site, spool, ledger, on_change=self._wake, on_lost=supervisor.kill_worker
         )
-        self._publisher = Publisher(site, spool, ledger)
-        self._publishing = Loop("publisher", self._publisher.step)
-        planner = Planner(
-            site,
-            spool,
-            ledger,
-            sessions,
-            HeadStarts(spool, self._publisher.add),
-            on_plan=self._wake,
-        )
+        self._publishing = Loop("publisher", Publisher(site, spool, ledger).step)
+
+        def still_sending() -> set[str]:
+            series = sessions.still_sending(stall_seconds=site().limits.stall_seconds)
+            intake.misses.enter_notes()  # second, so that a closed session has left its own
+            return series
+
+        planner = Planner(site, spool, ledger, still_sending=still_sending, on_plan=self._wake)
         planning = Loop("planner", planner.step)
         self._collecting = Loop("collector", self._collector.step)
-        housekeeper = Housekeeper(site, spool, ledger)
+        housekeeper = Housekeeper(site, spool, ledger, planning_delay=planner.waiting.longest_delay)
         self._loops = (
             planning,
             self._publishing,
@@ -75,10 +82,9 @@ class Node:
             Loop("housekeeper", housekeeper.step),
             Loop("supervisor", supervisor.step),
             Loop("watchdog", supervisor.watch),
-            Loop("starter of senders", self._couriers.keep),
+            Loop("starter of senders", self._dispatchers.keep),
         )
-        housekeeper.tidy()  # first, or what retention let go of would be adopted
-        intake.adopt_strays()
+        recover(ledger, housekeeper, intake)
         self._receiver = Receiver(
             site, intake=intake, ledger=ledger, sessions=sessions, on_complete=planning.wake
         )
@@ -92,7 +98,7 @@ class Node:
         log.info("listening as %s on %s:%d", ", ".join(node.titles), node.host, node.port)
 
     def check(self) -> None:
-        for loop in (*self._loops, *self._couriers.loops()):
+        for loop in (*self._loops, *self._dispatchers.loops()):
             if not loop.is_alive() and not loop.stopping:
                 raise NodeError(f"the {loop.name} has stopped, so the node stops too")
 
@@ -106,11 +112,11 @@ class Node:
             loop.join(SENDER_DRAIN_SECONDS)
         self._supervisor.stop()
         self._collector.step()  # the workers' last reports
-        self._couriers.stop(SENDER_DRAIN_SECONDS)
+        self._dispatchers.stop(SENDER_DRAIN_SECONDS)
         self._ledger.signals.withdraw(Signal.HEARTBEAT)
         log.info("stopped")
 
     def _wake(self) -> None:
         self._publishing.wake()
         self._collecting.wake()
-        self._couriers.wake()
+        self._dispatchers.wake()

@@ -10,6 +10,7 @@ from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.signals import Signal
+from dicom_node.node.models import must_load
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ class Site:
             for key in NEED_A_RESTART:
                 if attrgetter(key)(new) != attrgetter(key)(self._config):
                     raise ConfigError(f"{key} changes only with a restart")
+            for name in _changed_models(self._config, new):
+                must_load(name, new.bundles[name])
         except ConfigError as error:
             ledger.audit.record(actor, "reload refused", f"the old settings stay: {error}")
             ledger.signals.send(Signal.RELOADED, str(error))
@@ -46,4 +49,10 @@ def _changes(old: Config, new: Config) -> str:
     """The names of what differs. Never the values, which may be secrets."""
     tables = [t for t in Config.model_fields if getattr(old, t) != getattr(new, t) and t != "peers"]
     peers = [n for n in old.peers | new.peers if old.peers.get(n) != new.peers.get(n)]
-    return ", ".join(tables + [f"peers.{name}" for name in peers])
+    models = [f"the model {name}" for name in _changed_models(old, new)]
+    return ", ".join([*tables, *(f"peers.{name}" for name in peers), *models])
+
+
+def _changed_models(old: Config, new: Config) -> list[str]:
+    known = {bundle.digest for bundle in old.bundles.values()}
+    return [name for name, bundle in new.bundles.items() if bundle.digest not in known]

@@ -7,8 +7,8 @@ import threading
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.audit import NODE
 from dicom_node.ledger.signals import Signal
-from dicom_node.node.children import Children, Program
 from dicom_node.node.site import Site
+from dicom_node.process.children import Children, Program
 from dicom_node.worker.settings import DRAIN_SECONDS, worker_name, worker_program
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""Headers in, orders out: which images form a stack, and which route takes it."""
+"""Headers in, jobs out: which route takes each stack, and which stacks are segmented together."""

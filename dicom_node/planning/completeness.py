@@ -71,22 +71,30 @@ def _missing_parts(stack: Stack) -> str | None:
     return None
 
 
+def has_all_announced(stack: Stack) -> bool:
+    """Whether the scanner announces a number of images, and that many have arrived."""
+    return any(announced for _, announced in _counts(stack)) and not _shortfall(stack)
+
+
 def _shortfall(stack: Stack) -> str | None:
-    """Compare with the scanner's counts, which a derived series inherits without meaning them."""
-    frame, in_series = stack.first, len(stack.series.frames)
-    if frame.instance.frame_count > 1 or "DERIVED" in frame.type or "MPR" in frame.type:
-        return None
-    alone = stack.series.is_parallel
-    for arrived, announced in (
-        (in_series, frame.number("ImagesInAcquisition") or 0),
-        (len(stack.frames) if alone else in_series, _prescribed_slices(frame)),
-    ):
+    for arrived, announced in _counts(stack):
         if arrived < announced:
             return (
                 f"incomplete: only {arrived} of the {announced:.0f} images "
                 "that the header announces have arrived"
             )
     return None
+
+
+def _counts(stack: Stack) -> list[tuple[int, float]]:
+    """Ours beside the scanner's, which a derived series inherits without meaning them."""
+    frame, in_series = stack.first, len(stack.series.frames)
+    if frame.instance.frame_count > 1 or "DERIVED" in frame.type or "MPR" in frame.type:
+        return []
+    return [
+        (in_series, frame.number("ImagesInAcquisition") or 0),
+        (len(stack.frames) if stack.series.is_parallel else in_series, _prescribed_slices(frame)),
+    ]
 
 
 def _prescribed_slices(frame: Frame) -> float:

@@ -1,49 +1,71 @@
-"""Whether a stack shows contrast enhancement, which some segments need."""
+"""Whether a header says that a contrast agent was given."""
 
 import re
 
+from dicom_node.planning.words import any_word
 from dicom_node.reader.frame import Frame
 
 NO_AGENT = re.compile(
-    r"[\W\d_]*(ml|cc)?|(no|non|none|not|n|na|n/a|n\.a|nil|null|unknown|unspecified|off|false|w/o|wo"
-    r"|without|nocontrast|noncontrast|plain|native?|nein|keine?s?|ohne|sans|sin|aucun|anonymi[sz]ed"
-    r"|anonymous|removed)(?![a-z]).*|[\W\d_]*(normal )?(saline|nacl|water)[\W\d_]*(ml|cc|flush)?"
+    r"[\W\d_]*(ml|cc)?|(no|non|none|not|n|nil|off|false|w/o|wo|without|nocontrast|noncontrast"
+    r"|plain|native?|nein|keine?s?|ohne|sans|sin|senza|aucun)(?![a-z/.]).*|[\W\d_]*(normal )?"
+    r"(saline|nacl|water)[\W\d_]*(ml|cc|flush)?"
 )
-T1_NAME = re.compile(r"(?<!s)t1(?!\d)|\bst1")  # not the "t1" of "post1"
-T2_NAME = re.compile(r"(?<!s)t2(?!\d)|\bst2")
-FLAIR_NAME = re.compile(r"flair|dark.?fluid|stir|tirm|spcir")
-T2_CONTRASTS = {"T2", "T2_STAR", "FLUID_ATTENUATED", "STIR"}
-LONG_ECHO_MS, LONG_REPETITION_MS, LONG_INVERSION_MS = 60, 4000, 1700
+UNSTATED = re.compile(
+    r"|(na|n/a|n\.a|null|unknown|unspecified|anonymi[sz]ed|anonymous|removed)(?![a-z]).*"
+)
+AGENT = (
+    r"(?:[ck]ontrast[a-z]*|gado[a-z]*|gad|gd|km|mdc|cte|civ|ce|cm|inj[a-zé]*|enh(?:anced)?"
+    r"|dotarem|gadavist|magnevist|multihance|prohance|omniscan|clariscan|контраст\w*)"
+)
+NOT_SURGERY = r"(?![\W_]*(?:op|surg|chir|rt|radi|treat|biops|proc|fossa))"
+BEFORE = r"pre|prä|prae|pré|vor|avant|antes|ohne|sans|sin|senza|sem|zonder|without|w/?o|non?|без"
+WITH_AND_WITHOUT = any_word(
+    r"w(?:ith)?[\W_]*(?:and|or)?[\W_]*(?:w/?o|without)|w/?o[\W_]+w|pr[eé][\W_]*(?:and)?[\W_]*post"
+    r"|(?:sans|avec) et (?:sans|avec)|(?:sin|con) y (?:sin|con)|(?:mit|ohne) und (?:mit|ohne)"
+)
+WITHOUT = any_word(
+    rf"(?:{BEFORE})[\W_]*(?:{AGENT}|c)|(?:t1w?)?pr[eéä]{NOT_SURGERY}|nati[vf][eo]?|plain|unenhanced"
+    r"|basale?|t1n|(?<= )-c|c-(?![\w-])|単純|平扫"
+)
+WITH = re.compile(
+    any_word(
+        rf"(?:t1w?|post|p[oó]s)?{AGENT}|t1w?c|(?:t1w?)?post{NOT_SURGERY}|c ?\+|造影|增强"
+    ).pattern
+    + r"|\+ ?[ck](?![a-z])"
+)
 
 
-def shows_enhancement(frame: Frame) -> bool:
-    """Whether the header names a real agent, and does not indicate T2 or FLAIR."""
-    return _names_an_agent(frame) and not _is_t2_or_flair(frame)
+def has_contrast(frame: Frame) -> bool | None:
+    """None where the header doesn't say.
+
+    The series' name comes first, as scanners repeat an agent on every series of an examination.
+    """
+    said = _by_name(frame.text("SeriesDescription"))
+    if said is None:
+        said = _by_attributes(frame)
+    protocol = frame.text("ProtocolName")
+    if said is None and "t1" in protocol.casefold():  # or it names the whole examination
+        said = _by_name(protocol)
+    return said
 
 
-def _names_an_agent(frame: Frame) -> bool:
-    if frame.text("ContrastBolusAgentAdministered") == "NO":
-        return False
+def _by_name(name: str) -> bool | None:
+    if WITH_AND_WITHOUT.search(name := name.casefold()):
+        return None
+    rest, negations = WITHOUT.subn(" ", name)
+    return True if WITH.search(rest) else False if negations else None
+
+
+def _by_attributes(frame: Frame) -> bool | None:
+    if administered := frame.text("ContrastBolusAgentAdministered"):
+        return administered != "NO"
     coded = frame.instance.header.items("ContrastBolusAgentSequence")
     names = [
-        frame.text("ContrastBolusAgent"),
+        *map(frame.text, ("ContrastBolusAgent", "ContrastBolusIngredient")),
         *(item.text("CodeMeaning") for item in coded),
     ]
-    return not all(NO_AGENT.fullmatch(name.casefold()[:64]) for name in names)
-
-
-def _is_t2_or_flair(frame: Frame) -> bool:
-    """By its timing or its name. The "T1 FLAIR" of some vendors is T1-weighted."""
-    if frame.instance.modality != "MR":
-        return False
-    inversion = frame.number("InversionTimes") or frame.number("InversionTime") or 0
-    repetition = frame.number("RepetitionTime") or 0
-    if (frame.echo_time or 0) >= LONG_ECHO_MS or (
-        inversion >= LONG_INVERSION_MS and repetition >= LONG_REPETITION_MS
-    ):
-        return True
-    if T1_NAME.search(frame.description):
-        return bool(T2_NAME.search(frame.description))
-    name = " ".join([frame.description, frame.text("ProtocolName"), frame.text("SequenceName")])
-    declared = T2_CONTRASTS.intersection([*frame.type, frame.text("AcquisitionContrast")])
-    return bool(declared or T2_NAME.search(name.casefold()) or FLAIR_NAME.search(name.casefold()))
+    stated = [name for text in names if not UNSTATED.fullmatch(name := text.casefold()[:64])]
+    if stated:
+        return not all(map(NO_AGENT.fullmatch, stated))
+    amounts = map(frame.number, ("ContrastBolusVolume", "ContrastBolusTotalDose"))
+    return True if any((amount or 0) > 0 for amount in amounts) else None

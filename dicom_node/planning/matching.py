@@ -14,7 +14,7 @@ PATIENT_GROUP = 0x0010
 IMPERSONAL_VRS = frozenset({"CS", "DS", "IS", "US", "SS", "UL", "SL", "FL", "FD"})
 
 
-def mismatch(route: Route, stack: Stack) -> str | None:
+def mismatch(route: Route, stack: Stack, calling_ae: str, called_ae: str) -> str | None:
     """The first condition that the stack's first frame misses, in words that name no patient."""
     frame = stack.first
     for attribute, condition in route.match.items():
@@ -26,8 +26,8 @@ def mismatch(route: Route, stack: Stack) -> str | None:
                 return _comparison(attribute, values, condition)
             return f"{attribute} should be {condition}"
     for name, wanted, actual in (
-        ("the calling AE title", route.calling_ae, frame.instance.calling_ae),
-        ("the called AE title", route.called_ae, frame.instance.called_ae),
+        ("the calling AE title", route.calling_ae, calling_ae),
+        ("the called AE title", route.called_ae, called_ae),
         ("the number of frames", route.frames, str(len(stack.frames))),
     ):
         if wanted and not wanted.holds([actual]):

@@ -16,7 +16,8 @@ class Route(BaseModel):
 
     `report` and `overlay` left at None follow the stack: a volume gets a report, a photograph an
     overlay. `unsuited` says what becomes of a matching stack that the model's bundle does not
-    accept, or that is no plain anatomical image.
+    accept, or that is no plain anatomical image. `per_series` gives each series a result of its
+    own, where the model would take a study's series together.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -31,6 +32,7 @@ class Route(BaseModel):
     report: bool | None = None
     overlay: bool | None = None
     review: bool = False
+    per_series: bool = False
     send_to: list[str] = Field(min_length=1)
 
     @field_validator("match")

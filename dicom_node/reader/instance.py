@@ -1,5 +1,6 @@
-"""One received object: its header, where it lies, and who sent it."""
+"""One received object: its header, and where it lies."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -36,8 +37,6 @@ class Instance:
     meta: Header
     header: Header
     has_pixels: bool
-    calling_ae: str = ""
-    called_ae: str = ""
 
     @property
     def syntax(self) -> uid.UID:
@@ -76,8 +75,18 @@ class Instance:
 
     @cached_property
     def identity(self) -> tuple[str, ...]:
-        """Who and what the image is of: the values of IDENTITY."""
-        return tuple(self.header.text(keyword).rstrip("^=") for keyword in IDENTITY)
+        return identity_in(self.header)
+
+    @property
+    def lacks_pixels(self) -> bool:
+        """Whether it is meant to be an image, and has no pixel data."""
+        return not self.has_pixels and "Image Storage" in self.sop_class.name
+
+    def checksum(self) -> str:
+        """The SHA-256 of its data set as it is encoded, whoever sent it."""
+        with self.path.open("rb") as file:
+            file.seek(self.meta.index.end)
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     @cached_property
     def is_result(self) -> bool:
@@ -101,17 +110,28 @@ class Instance:
         )
 
     @cached_property
-    def starts_at_once(self) -> bool:
-        """Whether it can be planned without waiting for the rest of its series."""
+    def is_whole(self) -> bool:
+        """Whether it stands alone, where a slice needs the rest of its series."""
         if self.is_result or not self.is_sectional:
             return True
         whole = self.frame_count > 1 and not self.header.text("ConcatenationUID")
         return self.has_pixels and whole
 
 
-def read_instance(path: Path, *, calling_ae: str = "", called_ae: str = "") -> Instance:
+def identity_in(header: Header) -> tuple[str, ...]:
+    """Who and what an image is of: the values of IDENTITY."""
+    return tuple(header.text(keyword).rstrip("^=") for keyword in IDENTITY)
+
+
+def patient_and_study(identity: tuple[str, ...]) -> tuple[str, str, str]:
+    """The part of an identity that two images must share to be segmented together."""
+    patient_id, name, study_uid, *_ = identity
+    return patient_id, name.casefold(), study_uid
+
+
+def read_instance(path: Path) -> Instance:
     """Read a file's header, or raise UnreadableError."""
-    instance = Instance(path, *read_header(path), calling_ae, called_ae)
+    instance = Instance(path, *read_header(path))
     if instance.meta.text("MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
         raise NotDicomError("a DICOMDIR, which only lists other files; give its folder")
     if not instance.sop_uid or not instance.series_uid:

@@ -60,7 +60,7 @@ def _no_source(instance: Instance) -> Stack:
 def _split(images: Sequence[Instance]) -> Iterator[Stack]:
     """Slices are split together, and each object that is whole on its own."""
     frames = {image: frames_of(image) for image in images}
-    wholes = [image for image in images if image.starts_at_once]
+    wholes = [image for image in images if image.is_whole]
     if len({frames[image][0].number(CLOCKS[0]) for image in wholes if image.is_sectional}) > 1:
         wholes = [image for image in wholes if not image.is_sectional]  # a volume a time point
     for image in wholes:
@@ -181,7 +181,7 @@ def _time_points(stack: Stack, points: list[list[Frame]]) -> Iterator[Stack]:
             stack,
             frames=tuple(point),
             traits=(*stack.traits, "time", number),
-            flaw=f"time point {number} of {len(points)} in a time series or repeated scan",
+            flaw=f"one of {len(points)} time points in a time series or repeated scan",
         )
 
 

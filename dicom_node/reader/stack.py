@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from statistics import median
 
 from dicom_node.reader import limits
 from dicom_node.reader.frame import Frame
-from dicom_node.reader.instance import Instance
+from dicom_node.reader.instance import Instance, patient_and_study
 from dicom_node.reader.plane import dot
 
 
@@ -45,6 +47,12 @@ class Stack:
         normal = planes[0].normal if planes else ()
         return [dot(plane.position, normal) for plane in planes]
 
+    @cached_property
+    def step(self) -> float:
+        """The usual distance between its slices, or a lone one's thickness, in millimetres."""
+        steps = [abs(after - before) for before, after in pairwise(self.heights)]
+        return median(steps) if steps else abs(self.first.number("SliceThickness") or 0)
+
     @property
     def summary(self) -> str:
         """What tells it from the other stacks of its series, such as "axial, TE 92 ms"."""
@@ -72,11 +80,7 @@ class Series:
 
     @cached_property
     def mixes_patients(self) -> bool:
-        people = {
-            (patient_id, name.casefold(), study)
-            for patient_id, name, study, *_ in (frame.instance.identity for frame in self.frames)
-        }
-        return len(people) > 1
+        return len({patient_and_study(frame.instance.identity) for frame in self.frames}) > 1
 
     @cached_property
     def planes(self) -> int:

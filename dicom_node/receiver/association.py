@@ -12,6 +12,7 @@ from itertools import chain
 from dicom_node.config.schema import Config
 from dicom_node.config.tls import tls_context
 from dicom_node.ledger import Ledger
+from dicom_node.ledger.batches import Wait
 from dicom_node.receiver import negotiation
 from dicom_node.receiver.admission import RefusedError, admit
 from dicom_node.receiver.commands import Command, Status, data_set, read_command
@@ -34,6 +35,7 @@ class Association:
     intake: Intake
     ledger: Ledger
     on_complete: Callable[[], None]
+    open_series: str | None = None  # the one whose slices it was sending last
 
     def serve(self) -> None:
         link = self.session.link
@@ -47,6 +49,7 @@ class Association:
                     self._store(command, fragments, syntaxes[command.context_id])
                 else:
                     self._answer(command, Status.SUCCESS)
+            self.open_series = None
         except RefusedError as refusal:
             self._note(str(refusal))
             with suppress(OSError):
@@ -60,9 +63,14 @@ class Association:
         except TimeoutError:
             if self.session.storing:
                 self._note("it stalled in the middle of an object")
+            else:
+                self.open_series = None  # some senders keep an association until it is dropped
             link.abort()
         except OSError:
             pass  # the caller went away, and knows what was not acknowledged
+        finally:
+            if self.open_series:
+                self.intake.misses.note_interruption(self.open_series)
 
     def _negotiate(self) -> dict[int, str]:
         config, link = self.config(), self.session.link
@@ -94,7 +102,7 @@ class Association:
         self.session.storing = True
         try:
             file = chain[bytes | memoryview]([command.file_header(syntax, self.caller)], pieces)
-            awaited, kept = self.intake.take(file, self.caller, config.limits), True
+            (series_uid, wait), kept = self.intake.take(file, self.caller, config.limits), True
         except NoRoomError as error:
             deque(pieces, maxlen=0)  # the sender listens only once it has sent all
             self._note(str(error))
@@ -103,16 +111,18 @@ class Association:
             self._answer(command, Status.OUT_OF_RESOURCES, str(error))
             raise
         else:
+            awaited = series_uid if wait > Wait.NOTHING else None
+            self.open_series = series_uid if wait == Wait.QUIET else None
             self.session.stored(awaited, quiet_seconds=config.node.quiet_seconds)
             self._answer(command, Status.SUCCESS)
             if awaited is None:
                 self.on_complete()
         finally:
-            if not kept and (series_uid := opening.series_uid()):
-                with suppress(sqlite3.OperationalError):
-                    self.ledger.arrivals.miss(
-                        command.sop_instance_uid.decode("latin-1"), series_uid
-                    )
+            if not kept:
+                sop_uid = command.sop_instance_uid.decode("latin-1")
+                miss = opening.as_miss(sop_uid, self.caller.calling_ae)
+                if self.intake.misses.note(miss) != self.open_series:
+                    self.open_series = None  # it had gone on to another
         self.session.storing = False
 
     def _answer(self, command: Command, status: Status, comment: str = "") -> None:

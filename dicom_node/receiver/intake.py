@@ -9,9 +9,13 @@ from contextlib import ExitStack, contextmanager
 from dicom_node.config.schema import Limits
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.arrivals import Arrival
+from dicom_node.ledger.batches import Wait
+from dicom_node.planning.identity import details_key, study_key
 from dicom_node.reader.errors import UnreadableError
-from dicom_node.reader.instance import read_instance
+from dicom_node.reader.instance import Instance, read_instance
+from dicom_node.receiver.misses import Misses
 from dicom_node.receiver.negotiation import Caller
+from dicom_node.receiver.opening import miss_in
 from dicom_node.spool.folder import Spool
 
 log = logging.getLogger(__name__)
@@ -31,14 +35,15 @@ class Intake:
     def __init__(self, spool: Spool, ledger: Ledger) -> None:
         self._spool = spool
         self._ledger = ledger
+        self.misses = Misses(spool, ledger)
         self._readers = threading.Semaphore(2)  # a header's memory is bounded, and so is their sum
 
     def take(
         self, pieces: Iterable[bytes | memoryview], caller: Caller, limits: Limits
-    ) -> str | None:
+    ) -> tuple[str, Wait]:
         """Keep an object, given as the pieces of a DICOM file.
 
-        Returns the UID of the series that it waits for, or None if it can be planned at once.
+        Returns the UID of its series, and what that must wait for before it is planned.
         """
         incoming = self._spool.new_incoming()
         with ExitStack() as undo:
@@ -53,14 +58,14 @@ class Intake:
                 file.close()
                 path = self._spool.keep(incoming)
                 undo.callback(self._spool.delete, [path])
-                awaited = self._enter(path, caller)
+                entered = self._enter(path, caller)
             undo.pop_all()
-        return awaited
+        return entered
 
     def adopt_strays(self) -> None:
         """Enter the images that the ledger doesn't know, as after its loss or a restore."""
         strays = self._spool.listing("images") - self._ledger.arrivals.paths()
-        for path in sorted(strays, key=lambda path: (self._spool.root / path).stat().st_mtime):
+        for path in sorted(strays, key=self._spool.arrival_order):
             self._enter(path, None)
         if strays:
             log.warning("entered %d image(s) that the ledger did not know", len(strays))
@@ -78,28 +83,41 @@ class Intake:
                 raise TooLargeError(f"an object is past the limit of {limits.object_mb} MB")
             yield piece
 
-    def _enter(self, path: str, caller: Caller | None) -> str | None:
-        file = self._spool.root / path
+    def _enter(self, path: str, caller: Caller | None) -> tuple[str, Wait]:
+        file, add = self._spool.root / path, self._ledger.arrivals.add
         titles = (caller.calling_ae, caller.called_ae) if caller else ("", "")
+        received = self._ledger.now() if caller else file.stat().st_mtime
         try:
             with self._readers:
                 instance = read_instance(file)
         except UnreadableError:
             # Kept all the same: alone in its batch, it becomes a failed job that says why.
-            sop_uid, series_uid, study_uid, at_once = path, "", "", True
-        else:
-            sop_uid, series_uid = instance.sop_uid, instance.series_uid
-            study_uid, at_once = instance.header.text("StudyInstanceUID"), instance.starts_at_once
-            if caller is None:
-                titles = (
-                    instance.meta.text("SendingApplicationEntityTitle"),
-                    instance.meta.text("ReceivingApplicationEntityTitle"),
-                )
-        arrival = Arrival(sop_uid, path, *titles, received=file.stat().st_mtime)
-        self._ledger.arrivals.add(
-            arrival, series_uid=series_uid, study_uid=study_uid, at_once=at_once
+            if (miss := miss_in(file)) and miss.series_uid:
+                self.misses.note(miss)
+            arrival = Arrival(path, path, *titles, received)
+            add(arrival, series_uid="", study_uid="", study="", wait=Wait.NOTHING)
+            return "", Wait.NOTHING
+        if caller is None:
+            titles = (
+                instance.meta.text("SendingApplicationEntityTitle"),
+                instance.meta.text("ReceivingApplicationEntityTitle"),
+            )
+        is_slice, wait = not instance.is_whole, _wait(instance)
+        add(
+            Arrival(instance.sop_uid, path, *titles, received, is_slice, details_key(instance)),
+            series_uid=instance.series_uid,
+            study_uid=instance.header.text("StudyInstanceUID"),
+            study=study_key(instance.header),
+            wait=wait,
         )
-        return None if at_once else series_uid
+        return instance.series_uid, wait
+
+
+def _wait(instance: Instance) -> Wait:
+    """A volume in one object waits a moment, as it may be the first of a time series."""
+    if not instance.is_whole:
+        return Wait.QUIET
+    return Wait.PAUSE if instance.is_sectional and not instance.is_result else Wait.NOTHING
 
 
 @contextmanager

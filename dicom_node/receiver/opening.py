@@ -1,36 +1,66 @@
 """The first bytes of a data set, which tell the series of an object that never arrives whole."""
 
+import zlib
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from pydicom.uid import UID
 
+from dicom_node.planning.identity import study_key
 from dicom_node.reader.decoding import MALFORMED
+from dicom_node.reader.files import META_GROUP, PREAMBLE_BYTES, transfer_syntax
 from dicom_node.reader.header import Header
 
-KEPT_BYTES = 1 << 16
+KEPT_BYTES = 1 << 18
 SERIES_INSTANCE_UID = 0x0020000E
 
 
+class Miss(NamedTuple):
+    """An object that was begun and not kept. Its series is empty if too little of it came."""
+
+    sop_uid: str
+    series_uid: str
+    study: str
+    calling_ae: str
+
+
 class Opening:
-    def __init__(self, syntax: str) -> None:
+    def __init__(self, syntax: str, start: bytes = b"") -> None:
         self._syntax = UID(syntax)
-        self._bytes = b""
+        self._bytes = start
 
     def watch(self, pieces: Iterator[memoryview]) -> Iterator[memoryview]:
         for piece in pieces:
             self._bytes += piece[: KEPT_BYTES - len(self._bytes)]
             yield piece
 
-    def series_uid(self) -> str:
-        """Empty if these bytes don't hold it."""
-        if self._syntax.is_deflated:
-            return ""
+    def as_miss(self, sop_uid: str, calling_ae: str) -> Miss:
         try:
+            data = self._bytes
+            if self._syntax.is_deflated:
+                data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, KEPT_BYTES)
             header = Header.read(
-                self._bytes,
+                data,
                 until=lambda tag: tag > SERIES_INSTANCE_UID,
                 little_endian=self._syntax.is_little_endian,
             )
-        except MALFORMED:
-            return ""
-        return header.text(SERIES_INSTANCE_UID)
+        except (*MALFORMED, zlib.error):
+            return Miss(sop_uid, "", "", calling_ae)
+        is_cut = header.index.end >= len(data)  # perhaps in the middle of the UID
+        series_uid = "" if is_cut else header.text(SERIES_INSTANCE_UID)
+        return Miss(sop_uid, series_uid, study_key(header) if series_uid else "", calling_ae)
+
+
+def miss_in(file: Path) -> Miss | None:
+    """What a file that the receiver began, and that can't be read, was meant to be."""
+    with file.open("rb") as stream:
+        data = stream.read(KEPT_BYTES)
+    try:
+        meta = Header.read(data, PREAMBLE_BYTES + 4, until=lambda tag: tag >> 16 != META_GROUP)
+    except MALFORMED:
+        return None
+    if not (sop_uid := meta.text("MediaStorageSOPInstanceUID")):
+        return None
+    opening = Opening(transfer_syntax(meta), data[meta.index.end :])
+    return opening.as_miss(sop_uid, meta.text("SendingApplicationEntityTitle"))

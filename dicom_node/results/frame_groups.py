@@ -15,6 +15,7 @@ from pydicom.tag import Tag
 
 from dicom_node.reader.frame import Frame
 from dicom_node.reader.instance import Instance
+from dicom_node.reader.splitting import grouped
 from dicom_node.results.source import decimals
 
 SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
@@ -34,12 +35,15 @@ def per_frame_groups(frames: Sequence[Frame], segments: Sequence[int | None]) ->
 
 
 def referenced_series(instances: Sequence[Instance]) -> RawDataElement:
-    references = b"".join(_item(_reference(instance)) for instance in instances)
-    series = _item(
-        _items("ReferencedInstanceSequence", references),
-        _text("SeriesInstanceUID", instances[0].series_uid),
+    unique = {instance.sop_uid: instance for instance in instances}.values()
+    items = (
+        _item(
+            _items("ReferencedInstanceSequence", b"".join(_item(_reference(i)) for i in series)),
+            _text("SeriesInstanceUID", series_uid),
+        )
+        for series_uid, series in grouped(unique, lambda instance: instance.series_uid).items()
     )
-    return _raw("ReferencedSeriesSequence", series)
+    return _raw("ReferencedSeriesSequence", b"".join(items))
 
 
 def frame_numbers(frame: Frame) -> list[int]:

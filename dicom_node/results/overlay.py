@@ -8,9 +8,9 @@ from pydicom import Dataset
 
 from dicom_node.results import source
 from dicom_node.results.frame_groups import frame_numbers
+from dicom_node.results.modules import naming, with_common_modules
 from dicom_node.results.picture import Mark, directions, notes_on, picture
 from dicom_node.results.result import Result
-from dicom_node.results.stamp import naming, stamp
 from segmentation.volume import Volume
 
 MOST_KEY_FRAMES = 8
@@ -69,4 +69,4 @@ def _capture(result: Result, index: int, number: int) -> Dataset:
     capture.SourceImageSequence = [reference]
     if numbers := frame_numbers(frame):
         reference.ReferencedFrameNumber = numbers
-    return stamp(capture, result)
+    return with_common_modules(capture, result)

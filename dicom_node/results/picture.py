@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dicom_node.planning.order import Measurement
+from dicom_node.planning.outcome import Measurement
 from dicom_node.reader.frame import Frame
 from dicom_node.reader.plane import Vector
 

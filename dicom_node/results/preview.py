@@ -10,7 +10,8 @@ from highdicom.color import CIELabColor
 from PIL import Image
 from pydicom import Dataset, dcmread
 
-from dicom_node.planning.order import Order, Outcome
+from dicom_node.planning.outcome import Outcome, reference_of
+from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.load import load_photograph
 from dicom_node.results.picture import Mark, notes_on, picture
 from dicom_node.sources import read_frames
@@ -18,7 +19,7 @@ from dicom_node.sources import read_frames
 
 @dataclass(frozen=True, eq=False)
 class StoredSegment:
-    """One segment of a SEG that we wrote, whose frames therefore follow the order's."""
+    """One segment of a SEG that we wrote, whose frames therefore follow its source's."""
 
     seg: Dataset
     description: Dataset
@@ -43,14 +44,15 @@ class StoredSegment:
 
 
 def preview(
-    order: Order, outcome: Outcome, *, root: Path, folder: Path, frame: int | None = None
+    spec: JobSpec, outcome: Outcome | None, *, root: Path, folder: Path, frame: int | None = None
 ) -> bytes:
     """`frame` counts from 0, and is kept within the stack. None picks the most telling one."""
-    segments, count = list(_segments(outcome, folder)), len(order.frames)
+    segments, frames = list(_segments(outcome, folder)), reference_of(spec, outcome).frames
+    count = len(frames)
     index = _most_telling(segments, count) if frame is None else min(max(frame, 0), count - 1)
-    (source,) = read_frames(order.frames[index : index + 1], root=root)
+    (source,) = read_frames(frames[index : index + 1], root=root)
     heading = segments[0].seg.SeriesDescription if segments else "No result was written"
-    marks = [segment.mark(index, outcome) for segment in segments]
+    marks = [segment.mark(index, outcome) for segment in segments if outcome]
     drawn = picture(load_photograph(source), source, marks, notes_on(heading, index, count))
     png = BytesIO()
     Image.fromarray(drawn).save(png, "PNG", compress_level=1)
@@ -62,9 +64,9 @@ def telling_frame(outcome: Outcome, *, folder: Path) -> int:
     return _most_telling(list(_segments(outcome, folder)), outcome.frames)
 
 
-def _segments(outcome: Outcome, folder: Path) -> Iterator[StoredSegment]:
-    files = [file for file in outcome.files if file.kind == "seg"]
-    for seg in (dcmread(folder / file.name) for file in files if file.form == files[0].form):
+def _segments(outcome: Outcome | None, folder: Path) -> Iterator[StoredSegment]:
+    files = outcome.files_in("viewer") if outcome else []
+    for seg in (dcmread(folder / file.name) for file in files if file.kind == "seg"):
         yield from (StoredSegment(seg, each) for each in seg.SegmentSequence if each.SegmentNumber)
 
 

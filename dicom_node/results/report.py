@@ -8,10 +8,10 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from dicom_node.identity import SOFTWARE_NAME
-from dicom_node.planning.order import Form
+from dicom_node.planning.outcome import Form
+from dicom_node.results.modules import naming, stand_in, with_common_modules
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.seg import concept, tracking_uid
-from dicom_node.results.stamp import naming, stamp, stand_in
 
 PRIVATE_SCHEME = "99DICOMNODE"
 QUANTITIES = {
@@ -54,7 +54,7 @@ def report(result: Result, layers: Sequence[Layer], form: Form | None) -> Datase
         record_evidence=False,
         **naming(result, "report", form, noun="report"),
     )
-    return stamp(document, result)
+    return with_common_modules(document, result)
 
 
 def _content(result: Result, groups: Sequence[Group]) -> Dataset:

@@ -1,24 +1,26 @@
-"""A segmented stack, and the names, numbers and UIDs that all its objects share."""
+"""A segmented stack or study, and the names and numbers that all its objects share."""
 
-import uuid
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from segmentation.segmenter import Image
 
-from dicom_node.planning.order import Measurement, Order, digest_of
+from dicom_node.planning.outcome import Measurement
+from dicom_node.planning.sequences import SHOWN, sequences
+from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.frame import Frame
+from dicom_node.records import digest_of
 from dicom_node.results import source
+from dicom_node.results.uids import derived_uid
+from dicom_node.sources import LoadedSource
 from segmentation.manifest import Manifest, Segment
 from segmentation.volume import Volume
 
 NONE_FOUND = " (none found)"
-
-
-def derived_uid(*parts: object) -> str:
-    """A UID under the UUID root that depends on these values alone."""
-    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, digest_of(*parts)).int}"
+LONGEST_DESCRIPTION = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +44,40 @@ class Finding:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`image` is what the model read, `field` a photograph's field of view, and `caveat` the
-    word of warning, if any, that opens each description."""
+    """What a model made of some images.
 
-    order: Order
+    Attributes:
+        inputs: What was used as each input. The masks lie on the first.
+        field: A photograph's field of view.
+        caveat: The word of warning, if any, that opens each description.
+        notes: What else the reader should know.
+    """
+
+    spec: JobSpec
     manifest: Manifest
-    frames: Sequence[Frame]
-    image: np.ndarray | Volume
+    inputs: Mapping[str, LoadedSource]
     findings: Sequence[Finding]
     field: np.ndarray | None = None
     caveat: str | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def frames(self) -> Sequence[Frame]:
+        return next(iter(self.inputs.values())).frames
+
+    @property
+    def image(self) -> Image:
+        return next(iter(self.inputs.values())).image
+
+    @property
+    def key(self) -> str:
+        """Equal for two results of the same images, patient, study, model and outputs.
+
+        It ignores how the images were encoded, who sent them, and this software's version.
+        """
+        inputs = sorted((name, _content(each)) for name, each in self.inputs.items())
+        labels = [finding.segment.label for finding in self.findings]
+        return digest_of(inputs, labels, self.spec.digest, self.spec.outputs.model_dump())
 
     @cached_property
     def measurements(self) -> tuple[Measurement, ...]:
@@ -72,29 +98,35 @@ class Result:
             for finding in self.findings
         )
 
-    def uid(self, *parts: object) -> str:
-        """The UID of one part of this result."""
-        return derived_uid(self._seed, *parts)
-
-    @cached_property
-    def _seed(self) -> str:
-        return digest_of(self.order.fingerprint, self.order.supersedes, self.caveat)
-
     @property
     def device_uid(self) -> str:
         """Names the model, and changes with its weights."""
-        return derived_uid("device", self.order.digest)
+        return derived_uid("device", self.spec.digest)
 
     def description(self, noun: str = "") -> str:
         """A series description. Viewers show about 22 characters, so warnings come first."""
         empty = not any(finding.counts.any() for finding in self.findings)
-        opening = ["AI", self.caveat, "SUPERSEDING" if self.order.supersedes else None]
-        closing = [source.laterality(self.frames[0]), noun, "(research)"]
-        if empty:
-            closing[-1] = "none found (research)"
-        start, end = (" ".join(filter(None, words)) for words in (opening, closing))
-        title = self.manifest.name.replace("-", " ")[: max(62 - len(start) - len(end), 0)]
-        return " ".join(f"{start} {title} {end}".split())[:64]
+        start = _words("AI", self.caveat, "SUPERSEDING" if self.spec.supersedes else None)
+        title = self.manifest.name.replace("-", " ")
+        for subject in self._subjects():
+            end = _words(subject, noun, "none found" if empty else None, "(research)")
+            if (room := LONGEST_DESCRIPTION - len(start) - len(end) - 2) >= len(title):
+                break
+        return _words(start, title[: max(room, 0)].strip(), end)[:LONGEST_DESCRIPTION]
+
+    def _subjects(self) -> list[str]:
+        """What tells it from the other results of its study, at full length and then shorter."""
+        first, names = self.frames[0], [SHOWN.get(name, name) for name in self.inputs]
+        if len(names) > 1:
+            return ["+".join(names), f"{names[0]}+{len(names) - 1}"]
+        side, header = source.laterality(first), first.instance.header
+        if not isinstance(self.image, Volume):
+            number = max(header.count("InstanceNumber"), 1) + first.index
+            return [_words(side, f"#{number}" if number > 1 else None)]
+        if len(self.manifest.inputs) == 1:
+            names = [SHOWN.get(name, name) for name in sequences(first)[:1]]
+        number = source.series_number(header)
+        return [_words(*names, side, f"#{number}" if number else None)]
 
     @property
     def comments(self) -> str:
@@ -105,6 +137,30 @@ class Result:
         ]
         if self.caveat:
             sentences.append(f"Held as {self.caveat.lower()} until a person released it.")
-        if self.order.supersedes:
-            sentences.append(f"Supersedes {', '.join(self.order.supersedes[:8])}.")
-        return " ".join(sentences)
+        if self.spec.supersedes:
+            sentences.append(f"Supersedes {', '.join(self.spec.supersedes[:8])}.")
+        if len(self.manifest.inputs) > 1:
+            sentences += [
+                f"The {SHOWN.get(name, name)} is {each.source.label} "
+                f"({each.frames[0].instance.series_uid})."
+                for name, each in self.inputs.items()
+            ]
+        return " ".join([*sentences, *(f"{note}." for note in self.notes)])
+
+
+def _words(*words: str | None) -> str:
+    return " ".join(filter(None, words))
+
+
+def _content(loaded: LoadedSource) -> str:
+    """A digest of a stack's UIDs, decoded pixels and geometry, and of all that a result copies."""
+    image, first = loaded.image, loaded.frames[0]
+    pixels = image.voxels if isinstance(image, Volume) else image
+    planes = [frame.plane and vars(frame.plane) for frame in loaded.frames]
+    return digest_of(
+        loaded.source.images,
+        hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest(),
+        [pixels.shape, planes, first.numbers("PixelSpacing"), first.text("FrameOfReferenceUID")],
+        [str(element.value) for element in source.patient_and_study(first.instance.header)],
+        [first.instance.series_uid, source.laterality(first)],
+    )

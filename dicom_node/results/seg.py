@@ -10,12 +10,12 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from dicom_node.identity import SOFTWARE_NAME
-from dicom_node.planning.order import Form
-from dicom_node.reader.frame import Frame
+from dicom_node.planning.outcome import Form
 from dicom_node.results import source
 from dicom_node.results.frame_groups import per_frame_groups, referenced_series
+from dicom_node.results.modules import naming, stand_in, with_common_modules
 from dicom_node.results.result import Finding, Result
-from dicom_node.results.stamp import naming, stamp, stand_in
+from dicom_node.results.uids import placeholder
 from segmentation import manifest
 from segmentation.volume import Volume
 
@@ -24,7 +24,7 @@ NOMINAL_ORIENTATION = [1, 0, 0, 0, 1, 0]
 
 def layers(result: Result) -> list[list[Finding]]:
     """The findings of each SEG: all in one, unless they overlap and label maps are wanted."""
-    if result.order.outputs.seg_type == "BINARY":
+    if result.spec.outputs.seg_type == "BINARY":
         return [list(result.findings)]
     found: list[list[Finding]] = []
     for finding in result.findings:
@@ -37,7 +37,7 @@ def layers(result: Result) -> list[list[Finding]]:
 
 def segmentation(result: Result, findings: Sequence[Finding], form: Form | None) -> Dataset:
     """highdicom writes all but the frames, which are then laid in by their own references."""
-    is_binary = result.order.outputs.seg_type == "BINARY"
+    is_binary = result.spec.outputs.seg_type == "BINARY"
     seg = _outline(result, findings, form)
     seg.Rows, seg.Columns = findings[0].mask.shape[1:]
     segments = range(1, len(findings) + 1) if is_binary else [None]
@@ -47,9 +47,9 @@ def segmentation(result: Result, findings: Sequence[Finding], form: Form | None)
     seg.PixelData = _bits(findings) if is_binary else _labels(findings)
     overlapping = any(_overlap(*pair) for pair in combinations(findings, 2))
     seg.SegmentsOverlap = "YES" if overlapping else "NO"
-    _refer_to_sources(seg, result.frames)
+    _refer_to_sources(seg, result)
     seg.ImageComments = result.comments
-    return stamp(seg, result)
+    return with_common_modules(seg, result)
 
 
 def concept(code: manifest.Code) -> Code:
@@ -58,7 +58,7 @@ def concept(code: manifest.Code) -> Code:
 
 def tracking_uid(result: Result, finding: Finding) -> str:
     """Ties a segment to its measurement in the report."""
-    return result.uid("finding", result.findings.index(finding))
+    return placeholder("finding", result.findings.index(finding))
 
 
 def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> Dataset:
@@ -76,7 +76,7 @@ def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> 
     outline = hd.seg.Segmentation(
         source_images=[image],
         pixel_array=np.zeros((1, 1, 1, len(findings)), bool),
-        segmentation_type=result.order.outputs.seg_type,
+        segmentation_type=result.spec.outputs.seg_type,
         segment_descriptions=[_described(result, *each) for each in enumerate(findings, 1)],
         content_label="AI_RESEARCH",
         content_description=result.description(),
@@ -86,7 +86,7 @@ def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> 
     seg = Dataset(outline)  # without highdicom's index of the stand-in's frames
     seg.file_meta = outline.file_meta
     for item in (*seg.DimensionOrganizationSequence, *seg.DimensionIndexSequence):
-        item.DimensionOrganizationUID = result.uid("dimensions")
+        item.DimensionOrganizationUID = placeholder("dimensions")
     seg.ContentCreatorName = None  # type 2 in the editions that older readers follow
     if not first.plane:
         seg.PatientOrientation = None
@@ -134,8 +134,11 @@ def _shared_groups(result: Result, form: Form | None) -> Dataset:
     return groups
 
 
-def _refer_to_sources(seg: Dataset, frames: Sequence[Frame]) -> None:
-    instances = list(dict.fromkeys(frame.instance for frame in frames))
+def _refer_to_sources(seg: Dataset, result: Result) -> None:
+    """Every series that was used. Viewers take the first for the one that the masks lie on."""
+    instances = list(
+        dict.fromkeys(frame.instance for each in result.inputs.values() for frame in each.frames)
+    )
     del seg.SourceImageSequence  # each frame names its own
     seg["ReferencedSeriesSequence"] = referenced_series(instances)
     if any(map(source.is_lossy, instances)):

@@ -131,6 +131,14 @@ def laterality(frame: Frame) -> str:
     return next((side for side in sides if side in ("R", "L")), "")
 
 
+def moment(header: Header) -> tuple[str, str]:
+    """The date and time of the source's series, or else of its study, or else of 1970."""
+    for level in ("Series", "Study"):
+        if day := _date(header.text(f"{level}Date")):
+            return day, _time(header.text(f"{level}Time")) or "000000"
+    return "19700101", "000000"
+
+
 def series_number(header: Header) -> int:
     """The source's, or 0 if it is unusable."""
     written = header.number("SeriesNumber") or 0

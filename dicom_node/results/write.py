@@ -1,41 +1,50 @@
-"""Encoding a result as the files that its order asks for."""
+"""Encoding a result as the files that its spec asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydicom import Dataset
 
-from dicom_node.planning.order import Form, Kind, ResultFile
+from dicom_node.planning.outcome import Form, Kind, ResultFile
+from dicom_node.results.modules import encoded
 from dicom_node.results.overlay import overlays
 from dicom_node.results.report import report
 from dicom_node.results.result import Result
 from dicom_node.results.seg import layers, segmentation
-from dicom_node.results.stamp import save
+from dicom_node.results.uids import Sealer
+
+FORMS: tuple[Form, ...] = ("viewer", "strict")
+
+Objects = list[tuple[Kind, Dataset]]
 
 
-def write_result(result: Result, folder: Path) -> tuple[ResultFile, ...]:
+def write_result(
+    result: Result, folder: Path, forms: Sequence[Form] = FORMS
+) -> tuple[ResultFile, ...]:
     """Each file is named by its kind and its UID, so results can share a folder."""
     files = []
-    for kind, form, dataset in _objects(result):
-        file = ResultFile(
-            name=f"{kind}-{dataset.SOPInstanceUID}.dcm",
-            kind=kind,
-            sop_class_uid=dataset.SOPClassUID,
-            sop_instance_uid=dataset.SOPInstanceUID,
-            form=form,
-        )
-        save(dataset, folder / file.name)
-        files.append(file)
+    for form, objects in _groups(result, forms):
+        sealer = Sealer(drafts := [encoded(dataset) for _, dataset in objects])
+        for (kind, dataset), draft in zip(objects, drafts, strict=True):
+            uid = sealer.uid(dataset.SOPInstanceUID)
+            file = ResultFile(
+                name=f"{kind}-{uid}.dcm",
+                kind=kind,
+                sop_class_uid=dataset.SOPClassUID,
+                sop_instance_uid=uid,
+                form=form,
+            )
+            (folder / file.name).write_bytes(sealer.sealed(draft))
+            files.append(file)
     return tuple(sorted(files, key=lambda file: file.kind != "seg"))
 
 
-def _objects(result: Result) -> Iterator[tuple[Kind, Form | None, Dataset]]:
-    """Forms differ only in the geometry that they give the SEG of a flat picture."""
-    outputs, findings = result.order.outputs, layers(result)
-    for form in (None,) if result.frames[0].plane else dict.fromkeys(result.order.forms):
+def _groups(result: Result, forms: Sequence[Form]) -> Iterator[tuple[Form | None, Objects]]:
+    """The objects that refer to each other. Forms differ only in a flat picture's geometry."""
+    outputs, findings = result.spec.outputs, layers(result)
+    for form in (None,) if result.frames[0].plane else forms:
         segs = [(segmentation(result, layer, form), layer) for layer in findings]
-        yield from (("seg", form, seg) for seg, _ in segs)
-        if outputs.report:
-            yield "report", form, report(result, segs, form)
+        reports: Objects = [("report", report(result, segs, form))] if outputs.report else []
+        yield form, [*(("seg", seg) for seg, _ in segs), *reports]
     if outputs.overlay:
-        yield from (("overlay", None, overlay) for overlay in overlays(result))
+        yield None, [("overlay", overlay) for overlay in overlays(result)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.jobs import Job
-from dicom_node.spool.attempt import Attempt, Report
+from dicom_node.spool.attempt import Attempt, AttemptEnding
 from dicom_node.spool.folder import Spool
 
 LEASE_SECONDS = 10.0  # a worker that has not beaten for this long has lost its attempt
@@ -49,15 +49,15 @@ class Collector:
         for job in queued:
             if not (worker := self._attempt(job).worker()):
                 continue
-            if (report := self._attempt(job).report()) and report.refusal:
-                self._enter(job, report)
+            if (ending := self._attempt(job).ending()) and ending.refusal:
+                self._enter(job, ending)
             else:
                 self._attempts.start(job, worker)
         running = {self._attempt(job): job for job in self._attempts.running()}
         self._watches = {a: watch for a, watch in self._watches.items() if a in running}
         for attempt, job in running.items():
-            if report := attempt.report():
-                self._enter(job, report)
+            if ending := attempt.ending():
+                self._enter(job, ending)
             elif reason := self._why_lost(attempt):
                 self._on_lost(attempt.worker() or "")
                 self._attempts.lose(job, reason, allowed=self._config().limits.job_attempts)
@@ -71,14 +71,14 @@ class Collector:
     def _attempt(self, job: Job) -> Attempt:
         return Attempt(self._spool.root / str(job.folder), job.attempt)
 
-    def _enter(self, job: Job, report: Report) -> None:
-        if report.outcome:
-            self._attempts.finish(job, report.outcome)
-        elif report.refusal:
-            self._attempts.refuse(job, report.refusal)
+    def _enter(self, job: Job, ending: AttemptEnding) -> None:
+        if ending.outcome:
+            self._attempts.finish(job, ending.outcome)
+        elif ending.refusal:
+            self._attempts.refuse(job, ending.refusal)
             self._attempt(job).erase()
         else:
-            self._attempts.fail(job, report.failure or "the worker gave no reason")
+            self._attempts.fail(job, ending.failure or "the worker gave no reason")
 
     def _why_lost(self, attempt: Attempt) -> str | None:
         now, allowed = self._clock(), self._config().limits.job_seconds

@@ -3,7 +3,6 @@
 import logging
 import shutil
 import time
-from collections import deque
 from collections.abc import Callable
 
 from kombu import Connection
@@ -40,12 +39,7 @@ class Publisher:
         self._app = celery_app(data_dir, broker)
         self._connection: Connection | None = None
         self._published: dict[tuple[int, int], tuple[str, float]] = {}  # its queue, and when
-        self._extras: deque[Task] = deque(maxlen=16)
         self._trouble = ""
-
-    def add(self, task: Task) -> None:
-        """From any thread: publish a task that is no job, once."""
-        self._extras.append(task)
 
     def step(self) -> float:
         jobs = self._ledger.attempts.next_up()
@@ -56,8 +50,6 @@ class Publisher:
             for job in jobs:
                 if (job.id, job.attempt) not in self._published:
                     self._publish(job)
-            while self._extras:
-                self._send(self._extras.popleft())
         except BROKER_ERRORS as error:
             self._disconnect(error)
             return 1
@@ -71,27 +63,22 @@ class Publisher:
                 self._published = {k: at for k, at in self._published.items() if at[0] != queue}
 
     def _publish(self, job: Job) -> None:
-        if (order := self._ledger.jobs.order(job.id)) and job.folder:
-            (self._spool.root / job.folder).mkdir(exist_ok=True)
-            task = Task(job=job.id, attempt=job.attempt, folder=job.folder, order=order)
-            if queue := self._send(task):
-                self._published[job.id, job.attempt] = (queue, time.monotonic())
-                return
-        self._ledger.arrivals.plan_again(job.batch_id)  # its model has changed since
-
-    def _send(self, task: Task) -> str | None:
-        """Returns the task's queue, or None if no route has its model any more."""
+        """A job whose model is no longer routed is left to the planner, which will replace it."""
         bundles = {bundle.digest: bundle for bundle in self._config().bundles.values()}
-        if task.order.digest not in bundles:
-            return None
-        queue = queue_name(self._spool, bundles[task.order.digest])
+        spec = self._ledger.jobs.spec(job.id)
+        if spec and spec.digest in bundles and job.folder:
+            (self._spool.root / job.folder).mkdir(exist_ok=True)
+            queue = queue_name(self._spool, bundles[spec.digest])
+            self._send(Task(job=job.id, attempt=job.attempt, folder=job.folder, spec=spec), queue)
+            self._published[job.id, job.attempt] = (queue, time.monotonic())
+
+    def _send(self, task: Task, queue: str) -> None:
         self._app.send_task(
             TASK, [task.model_dump_json()], argsrepr="", queue=queue, connection=self._connect()
         )
         if self._trouble:
             log.info("the queue works again")
             self._trouble = ""
-        return queue
 
     def _connect(self) -> Connection:
         if self._connection is None:

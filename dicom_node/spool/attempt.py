@@ -6,6 +6,7 @@ N/        its report and results, renamed into place last
 """
 
 import hashlib
+import json
 import os
 import shutil
 from dataclasses import dataclass
@@ -14,14 +15,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from dicom_node.planning.order import Outcome
+from dicom_node.planning.outcome import Outcome
 from dicom_node.spool.durable import put_in_place, sync
 
 
-class Report(BaseModel):
+class AttemptEnding(BaseModel):
     """How an attempt ended: with an outcome, a fault of the input, or a fault of the worker."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     outcome: Outcome | None = None
     failure: str | None = None
     refusal: str | None = None
@@ -61,10 +62,10 @@ class Attempt:
         shutil.rmtree(self.draft, ignore_errors=True)
         self.draft.mkdir()
 
-    def finish(self, report: Report) -> None:
+    def finish(self, ending: AttemptEnding) -> None:
         checksums = {file.name: _checksum(file) for file in self.draft.iterdir()}
-        report = report.model_copy(update={"checksums": checksums})
-        (self.draft / "report.json").write_text(report.model_dump_json(), encoding="utf-8")
+        ending = ending.model_copy(update={"checksums": checksums})
+        (self.draft / "report.json").write_text(ending.model_dump_json(), encoding="utf-8")
         for file in self.draft.iterdir():
             sync(file)
         put_in_place(self.draft, self.results)
@@ -88,20 +89,23 @@ class Attempt:
         except OSError:
             return None
 
-    def report(self) -> Report | None:
+    def ending(self) -> AttemptEnding | None:
         try:
-            return Report.model_validate_json((self.results / "report.json").read_bytes())
+            return AttemptEnding.model_validate_json((self.results / "report.json").read_bytes())
         except OSError:
             return None
         except ValidationError:
-            return Report(failure="its worker's report cannot be read: is that another version?")
+            return AttemptEnding(
+                failure="its worker's report cannot be read: is that another version?"
+            )
 
     def result(self, name: str) -> Path | None:
         """A result's file, if it still holds what the worker wrote."""
-        report, file = self.report(), self.results / name
-        try:
-            return file if report and report.checksums.get(name) == _checksum(file) else None
-        except OSError:
+        file = self.results / name
+        try:  # every format of report has its checksums in this place
+            checksums = json.loads((self.results / "report.json").read_bytes())["checksums"]
+            return file if checksums[name] == _checksum(file) else None
+        except (OSError, ValueError, LookupError, TypeError):
             return None
 
     def erase(self) -> None:

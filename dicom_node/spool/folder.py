@@ -1,12 +1,13 @@
 """The spool's folder. No name in it comes from a sender.
 
 spool.json   the format version, and an identity that keeps apart the nodes on one Redis
-incoming/    objects still being received
+incoming/    objects still being received, and notes of misses that the ledger had no room for
 images/      objects acknowledged
 jobs/        a folder for each job, with its attempts
 """
 
 import json
+import os
 import secrets
 import shutil
 import time
@@ -23,6 +24,7 @@ class Spool:
     def __init__(self, data_dir: Path) -> None:
         """Open the spool that a node has made in `data_dir`."""
         self.root = spool_root(data_dir)
+        self._latest = 0
         try:
             about = json.loads((self.root / "spool.json").read_bytes())
             version, self.identity = about["format"], str(about["identity"])
@@ -35,7 +37,7 @@ class Spool:
 
     @classmethod
     def take_over(cls, data_dir: Path) -> "Spool":
-        """Create or open the spool for its node, dropping what was never acknowledged."""
+        """Create or open the spool for its node."""
         root = spool_root(data_dir)
         for folder in (root, root / "incoming", root / "images", root / "jobs"):
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -45,8 +47,7 @@ class Spool:
             put_in_place(draft, root / "spool.json")
             sync(data_dir)
         spool = cls(data_dir)
-        for partial in (root / "incoming").iterdir():
-            partial.unlink()
+        spool._latest = max(map(spool.arrival_order, spool.listing("images")), default=0)
         return spool
 
     @classmethod
@@ -62,8 +63,14 @@ class Spool:
     def keep(self, incoming: Path) -> str:
         """Make a received file durable. Returns its path relative to the spool."""
         path = f"images/{incoming.name}"
+        self._latest = stamp = max(time.time_ns(), self._latest + 1000)
+        os.utime(incoming, ns=(stamp, stamp))
         put_in_place(incoming, self.root / path)
         return path
+
+    def arrival_order(self, path: str) -> int:
+        """Grows from each image to the next, even if the clock goes back."""
+        return (self.root / path).stat().st_mtime_ns
 
     def listing(self, folder: Literal["images", "jobs"]) -> set[str]:
         return {f"{folder}/{entry.name}" for entry in (self.root / folder).iterdir()}

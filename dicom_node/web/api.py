@@ -24,7 +24,10 @@ def list_jobs(
 @router.get("/{job_id}")
 def show_job(console: TheConsole, job_id: int) -> dict[str, object]:
     ledger = console.ledger
-    return _record(job_or_404(ledger, job_id)) | {
+    job = job_or_404(ledger, job_id)
+    return _record(job) | {
+        "series": [use.model_dump(exclude={"key"}) for use in ledger.search.series_of(job)],
+        "at_peers": ledger.history.at_peers(job),
         "outcome": ledger.jobs.outcome(job_id),
         "timeline": ledger.audit.timeline(job_id),
     }

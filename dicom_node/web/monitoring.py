@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from dicom_node.node.health import problems
+from dicom_node.ledger.health import problems
 from dicom_node.web.console import Console, TheConsole
 
 router = APIRouter()
@@ -41,8 +41,8 @@ class NodeMetrics(Collector):
             jobs.add_metric([state], count)
         yield jobs
         for name, meaning, total in (
-            ("objects_received", "DICOM objects stored.", ledger.tallies.images()),
-            ("jobs_doubted", "Jobs held by their model's doubt.", ledger.tallies.doubted()),
+            ("objects_received", "DICOM objects stored.", ledger.statistics.images()),
+            ("jobs_doubted", "Jobs held by their model's doubt.", ledger.statistics.doubted()),
         ):
             yield CounterMetricFamily(f"dicom_node_{name}", meaning, total)
         now, free = ledger.now(), shutil.disk_usage(self.console.node.data_dir).free
@@ -50,7 +50,7 @@ class NodeMetrics(Collector):
         failing = now - (ledger.deliveries.oldest_failing() or now)
         for name, meaning, value in (
             ("healthy", "1 while /healthz passes.", float(not problems(ledger))),
-            ("series_arriving", "Series that wait to be planned.", ledger.tallies.arriving()),
+            ("series_arriving", "Series that wait to be planned.", ledger.statistics.arriving()),
             ("queue_stalled_seconds", "How long no worker has taken a queued job.", stalled),
             ("delivery_failing_seconds", "How long the oldest delivery has failed.", failing),
             ("disk_free_bytes", "Free space for the data folder.", free),

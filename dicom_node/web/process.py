@@ -17,7 +17,7 @@ from dicom_node.config.schema import Config
 from dicom_node.config.web import Web
 from dicom_node.errors import ConfigError, unforeseen
 from dicom_node.ledger import Ledger
-from dicom_node.node.children import settings_from_parent
+from dicom_node.process.children import settings_from_parent
 from dicom_node.web.app import create_app
 from dicom_node.web.console import Console
 

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dicom_node.errors import NodeError
 from dicom_node.identity import SOFTWARE_VERSION
-from dicom_node.node.health import problems
+from dicom_node.ledger.health import problems
 from dicom_node.web.console import console_of
 from dicom_node.web.logins import Notice
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dicom_node.errors import unforeseen
-from dicom_node.job import run_job
-from dicom_node.planning.order import JobError, Order
-from dicom_node.spool.attempt import Attempt, Report
+from dicom_node.job import LoadedModel, run_job
+from dicom_node.planning.outcome import JobError
+from dicom_node.planning.spec import JobSpec
+from dicom_node.spool.attempt import Attempt, AttemptEnding
 from dicom_node.worker.queue import Task
 from dicom_node.worker.settings import worker_name
-from segmentation.bundle import Bundle, BundleError
 
 log = logging.getLogger(__name__)
 
@@ -22,36 +22,38 @@ BEAT_SECONDS = 1.0
 MISSED_BEATS = 10
 
 
-def work(task: Task, *, root: Path, bundles: Mapping[str, Bundle], seconds: float) -> None:
-    """`bundles` are this worker's, by digest. After `seconds` the process exits."""
+def work(task: Task, *, root: Path, models: Mapping[str, LoadedModel], seconds: float) -> None:
+    """`models` are this worker's, by digest. After `seconds` the process exits."""
     attempt = Attempt(root / task.folder, task.attempt)
     try:
         if not attempt.claim(worker_name()):
             return
         with _beating(attempt), _deadline(seconds):
             attempt.start_afresh()
-            report = _run(task.order, bundles.get(task.order.digest), root, attempt)
-            if report.outcome is None:
+            ending = _run(task.spec, models.get(task.spec.digest), root, attempt)
+            if ending.outcome is None:
                 attempt.start_afresh()
-            attempt.finish(report)
+            attempt.finish(ending)
     except OSError as error:
         if attempt.folder.exists():  # else the node no longer wants it
             log.error("job %s: cannot write to the spool: %s", task.job, error.strerror)
 
 
-def _run(order: Order, bundle: Bundle | None, root: Path, attempt: Attempt) -> Report:
-    if bundle is None:
-        return Report(refusal=f"{worker_name()} refused it: its bundle differs from the node's")
+def _run(spec: JobSpec, model: LoadedModel | None, root: Path, attempt: Attempt) -> AttemptEnding:
+    if model is None:
+        return AttemptEnding(
+            refusal=f"{worker_name()} refused it: its bundle differs from the node's or is broken"
+        )
     try:
-        return Report(outcome=run_job(order, bundle, root=root, out=attempt.draft))
-    except (JobError, BundleError) as error:
-        return Report(failure=str(error))
+        return AttemptEnding(outcome=run_job(spec, model, root=root, out=attempt.draft))
+    except JobError as error:
+        return AttemptEnding(failure=str(error))
     except MemoryError:
-        return Report(failure="the worker ran out of memory")
+        return AttemptEnding(failure="the worker ran out of memory")
     except Exception as error:  # noqa: BLE001 - the job's boundary: the next job must run
         if trouble := _disk_trouble(error):
-            return Report(refusal=f"{worker_name()} cannot use the spool: {trouble}")
-        return Report(failure=unforeseen(error))
+            return AttemptEnding(refusal=f"{worker_name()} cannot use the spool: {trouble}")
+        return AttemptEnding(failure=unforeseen(error))
 
 
 def _disk_trouble(error: BaseException | None) -> str | None:

@@ -2,12 +2,11 @@
 
 import gc
 import logging
-from contextlib import suppress
 
 from celery.signals import setup_logging
 
 from dicom_node import logs
-from dicom_node.node.children import settings_from_parent
+from dicom_node.process.children import settings_from_parent
 from dicom_node.spool.folder import Spool
 from dicom_node.worker.queue import TASK, Task, celery_app, queue_name
 from dicom_node.worker.settings import WorkerSettings, worker_name
@@ -21,14 +20,19 @@ def main() -> None:
     logs.configure()
 
     # torch takes seconds to import: by now this process already follows its parent.
-    from dicom_node.job import warm_up
+    from dicom_node.job import LoadedModel
     from dicom_node.worker.attempt import work
 
     spool = Spool(settings.data_dir)
-    bundles = {bundle.digest: bundle for bundle in map(find_bundle, settings.bundles.values())}
-    for bundle in bundles.values():
-        with suppress(BundleError):  # each of its jobs will fail with this error
-            warm_up(bundle)
+    models, bundles = {}, []
+    for path in settings.bundles.values():
+        try:
+            bundles.append(bundle := find_bundle(path))
+            models[bundle.digest] = LoadedModel(bundle)
+        except BundleError as error:  # its jobs are refused, and wait for a worker that has it
+            log.error("a model does not load: %s", error)
+    if not bundles:
+        raise SystemExit(1)
 
     gc.freeze()  # or each full collection walks all of torch, in the middle of a job
 
@@ -37,15 +41,15 @@ def main() -> None:
     @app.task(name=TASK)
     def segment(message: str) -> None:
         task = Task.model_validate_json(message)
-        work(task, root=spool.root, bundles=bundles, seconds=settings.job_seconds)
+        work(task, root=spool.root, models=models, seconds=settings.job_seconds)
 
     setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from setting up its own
-    names = sorted({bundle.manifest.name for bundle in bundles.values()})
+    names = sorted({model.bundle.manifest.name for model in models.values()})
     log.info("worker %s is ready for %s", worker_name(), ", ".join(names))
     app.Worker(
         pool="solo",  # torch hangs in a forked child
         concurrency=1,
-        queues=sorted({queue_name(spool, bundle) for bundle in bundles.values()}),
+        queues=sorted({queue_name(spool, bundle) for bundle in bundles}),
         hostname=worker_name(),
         quiet=True,
         without_gossip=True,

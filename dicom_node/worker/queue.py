@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from redis import RedisError
 
 from dicom_node.config.broker import broker_url
-from dicom_node.planning.order import Order, digest_of
+from dicom_node.planning.spec import JobSpec
+from dicom_node.records import digest_of
 from dicom_node.spool.folder import Spool
 from segmentation.bundle import Bundle
 
@@ -25,10 +26,10 @@ BROKER_ERRORS = (KombuError, RedisError, OSError)
 class Task(BaseModel):
     """What a message holds. It names no patient."""
 
-    job: int | None = None  # a head start has none yet
+    job: int
     attempt: int
     folder: str
-    order: Order
+    spec: JobSpec
 
 
 def queue_name(spool: Spool, bundle: Bundle) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from dicom_node.config.schema import Config
-from dicom_node.node.children import Program
+from dicom_node.process.children import Program
 from segmentation.bundle import Bundle
 
 DRAIN_SECONDS = 20.0  # to finish the job in hand, once asked to stop

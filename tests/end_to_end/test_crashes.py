@@ -19,7 +19,7 @@ def stuck_job(node):
     os.kill(worker, signal.SIGSTOP)
     node.send([photograph()])
     (job,) = node.until(lambda: list(node.ledger.jobs.each("queued")))
-    image = node.data_dir / "spool" / node.ledger.jobs.order(job.id).frames[0].path
+    image = node.data_dir / "spool" / node.ledger.jobs.spec(job.id).sources[0].frames[0].path
     saved = image.rename(node.folder / "saved")
     os.mkfifo(image)
     os.kill(worker, signal.SIGCONT)

@@ -5,10 +5,13 @@ import time
 
 from pydicom import uid
 from pynetdicom import AE
+from pynetdicom.dsutils import encode
 
+from tests.bundles import threshold_bundle
 from tests.nodes import Node, route
 from tests.peers import LOOPBACK
 from tests.phantoms import as_jpeg, changed, enhanced, photograph, slices
+from tests.wire import Wire
 
 
 def segs(pacs):
@@ -99,20 +102,35 @@ def test_review_release_titles_and_retention(tmp_path, pacs):
         assert node.reaches("delivered", "delivered", "superseded", "held")[3].frames == 25
 
 
-def test_a_series_is_segmented_in_its_quiet_time_and_sent_only_if_unchanged(tmp_path, pacs):
-    def finished():
-        return set(node.data_dir.glob("spool/jobs/*/1"))
+def test_a_transfer_that_pauses_and_then_breaks_off_is_held(tmp_path, pacs):
+    *most, last = slices()
+    with Node(tmp_path, pacs_port=pacs.port, node={"quiet_seconds": 3}) as node:
+        wire = Wire(node.port)
+        wire.associate(uid.DeflatedExplicitVRLittleEndian)
+        for image in most:
+            wire.begin_store(image.SOPInstanceUID)
+            wire.data(encode(image, False, True, deflated=True), last=True)
+            assert wire.status() == 0
+        time.sleep(2)
+        wire.begin_store(last.SOPInstanceUID)
+        wire.data(encode(last, False, True, deflated=True)[:-20])
+        wire.socket.close()
+        assert "1 image(s) broke off" in node.reaches("held")[0].reason and pacs.received == []
 
-    with Node(tmp_path, pacs_port=pacs.port, node={"quiet_seconds": 3600}) as node:
-        series = slices()
-        node.send(series[:-1])
-        stale = node.until(finished)
-        node.send(series[-1:])
-        (early,) = node.until(lambda: finished() - stale)
-        assert finished() == {early} and node.jobs() == [] and pacs.received == []
 
-        node.configure(node={"quiet_seconds": 1})
+def test_a_reload_with_half_copied_weights_is_refused_and_the_old_model_serves_on(tmp_path, pacs):
+    def reload():
+        seen = node.ledger.audit.latest(1)
         node.process.send_signal(signal.SIGHUP)
-        (job,) = node.reaches("delivered")
-    assert node.data_dir / "spool" / job.folder == early.parent
-    assert [seg.NumberOfFrames for seg in segs(pacs)] == [25]
+        return node.until(lambda: [e for e in node.ledger.audit.latest(1) if [e] != seen])[0]
+
+    with Node(tmp_path, pacs_port=pacs.port) as node:
+        node.until(lambda: "is ready" in node.log)
+        weights = tmp_path / "flat" / "weights.safetensors"
+        weights.write_bytes(weights.read_bytes()[: weights.stat().st_size // 2])
+        refused = reload()
+        assert refused.action == "reload refused" and "flat does not load" in refused.detail
+        node.send([photograph()])
+        node.reaches("delivered")
+        threshold_bundle(tmp_path / "flat", dimensions=2, modalities=["OP"], segments=2)
+        assert reload().detail == "changed: the model flat"

@@ -6,8 +6,8 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from dicom_node.ledger.states import MOVES, State
-from dicom_node.ledger.steering import RETRIABLE
+from dicom_node.ledger.actions import RETRIABLE
+from dicom_node.ledger.states import UNFINISHED, State
 from dicom_node.web.console import Actor, TheConsole
 from dicom_node.web.render import act, page
 from dicom_node.web.search import TheSearch, job_or_404
@@ -35,7 +35,8 @@ def list_jobs(request: Request, console: TheConsole, search: TheSearch) -> Respo
         states={"": "any"} | {state.value: state.value for state in State},
         counts=ledger.jobs.counts(),
         arriving=ledger.search.arriving(limit=ARRIVING_SHOWN),
-        arriving_count=ledger.tallies.arriving(),
+        arriving_count=ledger.statistics.arriving(),
+        waiting_studies=ledger.search.waiting_studies(),
         refusal=next((r for r in ledger.audit.refusals() if ledger.now() - r.time < 86400), None),
     )
 
@@ -44,6 +45,7 @@ def list_jobs(request: Request, console: TheConsole, search: TheSearch) -> Respo
 def show_job(request: Request, console: TheConsole, job_id: int) -> Response:
     ledger = console.ledger
     job, outcome = job_or_404(ledger, job_id), ledger.jobs.outcome(job_id)
+    related = ledger.search.related(job, limit=RELATED_SHOWN)
     return page(
         request,
         "job.html",
@@ -52,10 +54,13 @@ def show_job(request: Request, console: TheConsole, job_id: int) -> Response:
         has_picture=bool(job.folder and (outcome or job.state == State.FAILED)),
         timeline=ledger.audit.timeline(job_id),
         deliveries=ledger.deliveries.of(job_id),
-        related=ledger.search.related(job, limit=RELATED_SHOWN),
-        can_release=job.state == State.HELD and bool(outcome and outcome.files),
+        at_peers=ledger.history.at_peers(job),
+        series=ledger.search.series_of(job),
+        related=related,
+        sent_before={other.id: at for other in related if (at := ledger.history.at_peers(other))},
+        can_release=job.state == State.HELD and outcome is not None,
         can_retry=job.state in RETRIABLE,
-        can_discard=State.DISCARDED in MOVES[State(job.state)],
+        can_discard=job.state in UNFINISHED,
     )
 
 
@@ -68,5 +73,5 @@ def steer(
     action: Literal["retry", "release", "discard"],
 ) -> Response:
     job_or_404(console.ledger, job_id)
-    move = getattr(console.ledger.steering, action)
+    move = getattr(console.ledger.actions, action)
     return act(request, partial(move, job_id, actor), then=f"/jobs/{job_id}")

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from dicom_node.ledger import Ledger
-from dicom_node.ledger.tallies import Holds
+from dicom_node.ledger.statistics import Holds
 from dicom_node.web.console import TheConsole
 from dicom_node.web.render import page
 from segmentation.bundle import CARD, Bundle, shipped_bundles
@@ -60,7 +60,7 @@ def _drifts(ledger: Ledger, model: str, *, since: date) -> list[Drift]:
     start = datetime.combine(since, time.min).timestamp()
     drifts = [
         Drift(scanner, [weeks.get(week, Holds()) for week in range(WEEKS)])
-        for scanner, weeks in ledger.tallies.holds(model, since=start, seconds=7 * 86400).items()
+        for scanner, weeks in ledger.statistics.holds(model, since=start, seconds=7 * 86400).items()
     ]
     return sorted(drifts, key=lambda drift: -drift.jobs)
 

@@ -4,7 +4,7 @@ import threading
 
 from fastapi import APIRouter, HTTPException, Response
 
-from dicom_node.planning.order import Outcome
+from dicom_node.planning.outcome import reference_of
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.spool.attempt import Attempt
 from dicom_node.spool.folder import spool_root
@@ -22,17 +22,18 @@ def picture(console: TheConsole, job_id: int, frame: int | None = None) -> Respo
     from dicom_node.results.preview import preview, telling_frame  # large, and often never needed
 
     ledger, root = console.ledger, spool_root(console.node.data_dir)
-    job, order = job_or_404(ledger, job_id), ledger.jobs.order(job_id)
-    if order is None or job.folder is None:
+    job, spec = job_or_404(ledger, job_id), ledger.jobs.spec(job_id)
+    outcome = ledger.jobs.outcome(job_id)
+    if not (spec and job.folder and (count := len(reference_of(spec, outcome).frames))):
         raise HTTPException(404, "the node keeps no images for this job")
-    if frame is not None and not 0 <= frame < len(order.frames):
-        raise HTTPException(404, f"the frames of this job are 0 to {len(order.frames) - 1}")
-    outcome = ledger.jobs.outcome(job_id) or Outcome(frames=len(order.frames))
+    if frame is not None and not 0 <= frame < count:
+        raise HTTPException(404, f"the frames of this job are 0 to {count - 1}")
     folder = Attempt(root / job.folder, job.attempt).results
     try:
         with _drawing:
-            frame = telling_frame(outcome, folder=folder) if frame is None else frame
-            png = preview(order, outcome, root=root, folder=folder, frame=frame)
+            if frame is None:
+                frame = telling_frame(outcome, folder=folder) if outcome else count // 2
+            png = preview(spec, outcome, root=root, folder=folder, frame=frame)
     except UnreadableError as error:
         raise HTTPException(422, str(error)) from None
     except FileNotFoundError:

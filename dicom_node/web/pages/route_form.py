@@ -10,6 +10,7 @@ from dicom_node.errors import ConfigError
 from dicom_node.planning.routes import Route
 
 BESIDE_MATCH = ("calling_ae", "called_ae", "frames")  # conditions that are no DICOM attribute
+PLAIN = ("send_to", "review", "per_series", "unsuited", "seg_type")  # the same in both
 
 Choice = Literal["", "true", "false"]
 
@@ -22,6 +23,7 @@ class RouteForm(BaseModel, str_strip_whitespace=True):
     conditions: str = ""
     send_to: list[str] = []
     review: bool = False
+    per_series: bool = False
     unsuited: str = "skip"
     seg_type: str = "BINARY"
     report: Choice = ""
@@ -33,7 +35,7 @@ class RouteForm(BaseModel, str_strip_whitespace=True):
         conditions = written.get("match", {}) | {
             k: written[k] for k in BESIDE_MATCH if k in written
         }
-        shown = route.model_dump(include={"model", "send_to", "review", "unsuited", "seg_type"})
+        shown = route.model_dump(include={"model", *PLAIN})
         for key in ("report", "overlay"):
             shown[key] = {None: "", True: "true", False: "false"}[getattr(route, key)]
         lines = (f"{name} = {inline(value).as_string()}" for name, value in conditions.items())
@@ -46,7 +48,7 @@ class RouteForm(BaseModel, str_strip_whitespace=True):
         match = _parsed(self.conditions)
         beside = {key: match.pop(key) for key in BESIDE_MATCH if key in match}
         values = {"model": self.model, "match": match, **beside}
-        values |= self.model_dump(include={"send_to", "review", "unsuited", "seg_type"})
+        values |= self.model_dump(include=set(PLAIN))
         values |= {k: v == "true" for k in ("report", "overlay") if (v := getattr(self, k))}
         return {k: v for k, v in values.items() if k in old or v != Route.model_fields[k].default}
 

@@ -65,8 +65,8 @@ def _decide(request: Request, console: Console, form: FormData) -> Response:
             with (path := Path(folder, str(number))).open("wb") as file:
                 shutil.copyfileobj(upload.file, file)
             try:
-                instances.append(read_instance(path, **titles))
+                instances.append(read_instance(path))
             except UnreadableError as error:
                 unread.append((upload.filename, str(error)))
-        decisions = plan(instances, config.routes, config.bundles)
-    return page(request, "trial.html", decisions=decisions, unread=unread)
+        stacks = plan(instances, config.routes, config.bundles, **titles)
+    return page(request, "trial.html", stacks=stacks, unread=unread)

@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from dicom_node.errors import NodeError
-from dicom_node.ledger import Ledger, database
+from dicom_node.ledger import Ledger, migrations
 
 
 def test_a_ledger_from_a_newer_version_is_refused(desk, tmp_path):
@@ -20,7 +20,9 @@ def test_a_damaged_ledger_is_one_clear_error(tmp_path):
 
 def test_a_migration_keeps_the_jobs_and_is_all_or_nothing(desk, tmp_path, monkeypatch):
     job, script = desk.queued(), tmp_path / "next.sql"
-    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, script))
+    monkeypatch.setattr(
+        migrations, "MIGRATIONS", (*migrations.MIGRATIONS, migrations.Migration(script))
+    )
     script.write_text("CREATE TABLE more (a);\nNONSENSE;\n")
     with pytest.raises(NodeError):
         Ledger(tmp_path)

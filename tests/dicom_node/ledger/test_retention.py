@@ -1,8 +1,3 @@
-import pytest
-
-from dicom_node.errors import NodeError
-
-
 def test_only_the_files_of_finished_jobs_go_and_only_when_their_time_is_up(desk):
     done = desk.segment(desk.queued("delivered"))
     desk.deliver()
@@ -19,14 +14,3 @@ def test_only_the_files_of_finished_jobs_go_and_only_when_their_time_is_up(desk)
     assert desk.retention.expire(days=3) == 1
     assert sorted(desk.retention.trash()) == ["images/0", done.folder]
     assert desk.jobs.get(done.id).state == "delivered"
-
-
-def test_a_result_can_be_made_again_after_retention_once_its_images_are_back(desk):
-    job = desk.segment(desk.queued())
-    desk.deliver()
-    desk.retention.expire(days=0)
-    with pytest.raises(NodeError, match="send them again"):
-        desk.steering.retry(job.id, "admin")
-    assert desk.queued().id == job.id
-    desk.steering.retry(job.id, "admin")
-    assert desk.jobs.order(desk.plan().id).supersedes

@@ -1,8 +1,8 @@
 import signal
 import threading
 
+from dicom_node.ledger.health import problems
 from dicom_node.ledger.signals import Signal
-from dicom_node.node.health import problems
 from dicom_node.node.site import Site
 from dicom_node.node.supervisor import Supervisor
 from tests.ledgers import Desk
@@ -26,7 +26,7 @@ def test_stuck_work_is_a_problem_and_a_long_job_is_not(tmp_path):
     assert after(desk, 500) == ""
     desk.segment(first)
     assert after(desk, 1) == ""
-    desk.deliveries.postpone(desk.deliveries.due("pacs")[0], "down", retry_hours=72)
+    desk.deliveries.postpone(desk.due("pacs")[0], "down", retry_hours=72)
     assert "a destination" in after(desk, 3601)
 
 

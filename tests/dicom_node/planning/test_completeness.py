@@ -8,7 +8,7 @@ from tests.phantoms import Geometry, changed, enhanced, slices
 
 def hold_of(bench, sources):
     (decision,) = bench.plan(sources)
-    return decision.order.hold
+    return decision.hold
 
 
 @pytest.mark.parametrize("missing", [{12}, {1}, {23}, {5, 6, 7}, {5, 7}, {3, 5, 7, 9, 11, 13}])
@@ -53,7 +53,7 @@ def test_a_real_transfer_that_stalls_is_held(bench, name, count):
     files = scanner_files(name)
     assert f"only 20 of the {count}" in hold_of(bench, files[:20])
     (late,) = bench.plan(files[:1])
-    assert (late.order.hold.startswith("incomplete"), late.order.releasable) == (True, False)
+    assert (late.hold.startswith("incomplete"), late.job.spec) == (True, None)
 
 
 @pytest.mark.parametrize("late", [slice(24, 25), slice(10, 13)])
@@ -67,6 +67,6 @@ def test_the_parts_of_a_concatenation_are_one_stack_once_all_have_come(bench):
         changed(enhanced(part), ConcatenationUID="1.2.3", InConcatenationTotalNumber=2)
         for part in (series[:13], series[13:])
     ]
-    assert not bench.instances(parts)[0].starts_at_once
+    assert not bench.instances(parts)[0].is_whole
     assert "1 of the 2 parts" in hold_of(bench, parts[:1])
     assert hold_of(bench, parts) is None

@@ -58,7 +58,7 @@ def test_ordinary_series_are_taken(bench, header):
 @pytest.mark.parametrize(("header", "reason"), UNUSUAL)
 def test_other_kinds_are_skipped_with_the_reason(bench, header, reason):
     decision, *_ = bench.plan(slices(**header))
-    assert decision.order is None
+    assert decision.job.spec is None
     assert reason in decision.reason
 
 
@@ -78,6 +78,23 @@ def test_what_only_a_vendors_element_tells(bench, creator, tag, value, reason, s
         each.private_block(tag >> 16, creator, create=True).add_new(tag & 0xFF, *value)
         each.file_meta.TransferSyntaxUID = syntax
     assert reason in bench.plan(series)[0].reason
+
+
+@pytest.mark.parametrize(
+    ("name", "taken"),
+    [
+        ("STEREOTACTIC LOCALIZER +C", True),
+        ("for DTI overlay", True),
+        ("T1 3D DTI reference", True),
+        ("Navigation scout", True),
+        ("AAHead_Scout_64ch", False),
+        ("Ax DTI 32 directions", False),
+    ],
+)
+def test_one_word_of_its_name_does_not_rule_out_a_fine_volume(bench, name, taken):
+    volume = Geometry(shape=(8, 8), heights=[1.5 * number for number in range(103)])
+    (planned,) = bench.plan(slices(volume, SeriesDescription=name))
+    assert (planned.job.spec is not None) is taken
 
 
 def test_a_mosaic_is_known_by_its_size(bench):
@@ -111,16 +128,25 @@ def test_a_reference_image_does_not_make_thick_slices_a_localizer(bench):
     shared = {"SeriesInstanceUID": "1.2", "SliceThickness": 8}
     volume = slices(Geometry(heights=range(-72, 72, 8)), **shared)
     decisions = bench.plan(volume + slices(Geometry(CORONAL, heights=(0,)), **shared))
-    assert [(each.frames, each.order is not None) for each in decisions] == [(18, True), (1, False)]
+    assert [(each.frames, each.job.spec is not None) for each in decisions] == [
+        (18, True),
+        (1, False),
+    ]
 
 
 def test_a_route_may_take_what_is_unsuited(bench):
     series = slices(DiffusionBValue=1000.0)
-    assert bench.plan(series, unsuited="segment")[0].order.hold is None
-    assert bench.plan(series, unsuited="hold")[0].order.hold == "a diffusion series"
+    assert bench.plan(series, unsuited="segment")[0].hold is None
+    assert bench.plan(series, unsuited="hold")[0].hold == "a diffusion series"
 
 
-@pytest.mark.parametrize(("part", "taken"), [("", True), ("HEADNECK", True), ("KNEE", False)])
+@pytest.mark.parametrize(
+    ("part", "taken"),
+    [
+        *((part, True) for part in ("", "HEADNECK", "SKULL", "KOPF", "NEURO", "UNKNOWN", "OTHER")),
+        *((part, False) for part in ("KNEE", "CSPINE", "LWS", "ABDOMENPELVIS", "Genou", "NECK")),
+    ],
+)
 def test_a_bundle_may_name_its_body_parts(bench, tmp_path, part, taken):
     manifest = tiny_manifest(dimensions=3, accepts=Accepts(body_parts=("HEAD", "BRAIN")))
     instances, route = (
@@ -128,7 +154,7 @@ def test_a_bundle_may_name_its_body_parts(bench, tmp_path, part, taken):
         Route(model="m", send_to=["a"]),
     )
     (decision,) = plan(instances, [route], {"m": Bundle(tmp_path, manifest, "digest")})
-    assert (decision.order is not None) is taken
+    assert (decision.job.spec is not None) is taken
 
 
 @pytest.mark.parametrize(
@@ -141,8 +167,8 @@ def test_a_bundle_may_name_its_body_parts(bench, tmp_path, part, taken):
 )
 def test_photographs_are_taken_however_they_were_wrapped(bench, header):
     (instance,) = bench.instances([photograph(**header)])
-    assert instance.starts_at_once
-    assert bench.plan([instance.path], bench.bundle(2))[0].order
+    assert instance.is_whole
+    assert bench.plan([instance.path], bench.bundle(2))[0].job.spec
 
 
 def test_dimensions_must_be_the_models(bench):

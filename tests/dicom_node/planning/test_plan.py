@@ -44,10 +44,10 @@ def test_real_series(bench, name):
     assert [each.frames for each in decisions] == [frames for frames, _ in EXPECTED[name]]
     for decision, (_, reason) in zip(decisions, EXPECTED[name], strict=True):
         assert decision.reason == TAKEN if reason == TAKEN else reason in decision.reason
-        assert not decision.failed
+        assert not decision.job.failed
 
 
 def test_one_object_of_a_real_time_series_is_skipped_on_its_own(bench):
     (decision,) = bench.plan([shared_data("dicom/enh-siemens-xa10-fmri/6_1.dcm")])
     assert "time series" in decision.reason
-    assert decision.order is None
+    assert decision.job.spec is None

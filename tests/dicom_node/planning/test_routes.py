@@ -66,7 +66,7 @@ def test_a_wrong_condition_says_what_is_allowed(match, message):
 )
 def test_routes_see_tags_sequences_functional_groups_and_frames(bench, route):
     volume = enhanced(slices(), AnatomicRegionSequence=[item(CodeMeaning="Brain")])
-    assert bench.plan([volume], **route)[0].order
+    assert bench.plan([volume], **route)[0].job.spec
 
 
 def test_the_first_route_that_matches_and_whose_model_accepts_wins(bench, tmp_path):
@@ -77,9 +77,12 @@ def test_the_first_route_that_matches_and_whose_model_accepts_wins(bench, tmp_pa
         Route(model="flat", calling_ae="camera", called_ae={"pattern": "EYE*"}, send_to=["c"]),
         Route(model="flat", send_to=["d"]),
     ]
-    instance = read_instance(path, calling_ae="CAMERA", called_ae="EYES")
-    (decision,) = plan([instance], routes, {"solid": bench.bundle(3), "flat": bench.bundle(2)})
-    assert (decision.route.send_to, decision.reason) == (["c"], "taken by route 3 (flat)")
+    instance = read_instance(path)
+    titles = {"calling_ae": "CAMERA", "called_ae": "EYES"}
+    (decision,) = plan(
+        [instance], routes, {"solid": bench.bundle(3), "flat": bench.bundle(2)}, **titles
+    )
+    assert (decision.job.policy.send_to, decision.reason) == (("c",), "taken by route 3 (flat)")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,7 @@ def test_the_first_route_that_matches_and_whose_model_accepts_wins(bench, tmp_pa
 )
 def test_a_skip_names_the_condition(bench, route, reason):
     (decision,) = bench.plan(slices(), **route)
-    assert decision.order is None
+    assert decision.job.spec is None
     assert reason in decision.reason
 
 

@@ -17,4 +17,4 @@ def test_an_object_past_the_allowance_fails_with_that_reason(bench, monkeypatch)
     instances = bench.instances([enhanced(slices())])
     monkeypatch.setattr(parser, "MAX_PARSING_STEPS", 100)
     (decision,) = plan(instances, [], {})
-    assert decision.failed and "more than the node will read" in decision.reason
+    assert decision.job.failed and "more than the node will read" in decision.reason

@@ -138,7 +138,7 @@ def test_a_look_up_table_is_parsed_once_for_all_of_an_objects_frames(bench, monk
 
 
 def test_a_source_that_has_gone_or_changed_fails_the_job(bench):
-    frames = bench.plan(slices())[0].order.frames
+    frames = bench.plan(slices())[0].job.spec.sources[0].frames
     frames[0].path.write_bytes(frames[1].path.read_bytes())
     with pytest.raises(UnreadableError, match="has changed"):
         read_frames(frames, root=bench.folder)

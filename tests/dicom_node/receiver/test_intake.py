@@ -8,6 +8,7 @@ from pynetdicom.dsutils import encode
 
 from dicom_node.demo.pacs import send
 from dicom_node.ledger import Ledger
+from dicom_node.ledger.batches import Wait
 from dicom_node.receiver.intake import Intake
 from tests.imaging import scanner_files
 from tests.peers import LOOPBACK, eventually
@@ -84,8 +85,8 @@ def test_a_lost_ledger_learns_of_the_images_in_the_spool(scp, tmp_path):
     fresh = Ledger(tmp_path / "fresh")
     Intake(scp.spool, fresh).adopt_strays()
     assert fresh.arrivals.paths() == scp.ledger.arrivals.paths()
-    batches = fresh.arrivals.unplanned()
-    assert sorted(batch.at_once for batch in batches) == [False, True]
+    batches = fresh.batches.unplanned()
+    assert sorted(batch.wait for batch in batches) == [Wait.NOTHING, Wait.QUIET]
     assert {(a.calling_ae, a.called_ae) for a in fresh.arrivals.of(1)} == {("PACS", "ADAPTSEG")}
 
 
@@ -111,19 +112,35 @@ def test_a_series_counts_as_being_sent_until_its_association_ends_or_moves_on(sc
 def test_slices_that_broke_off_or_were_refused_are_missed_until_they_come(scp):
     first, refused, broken = slices()[:3]
     send([first], scp.port)
-    (batch,) = scp.ledger.arrivals.unplanned()
+    (batch,) = scp.ledger.batches.unplanned()
     wire = Wire(scp.port)
     wire.associate()
     wire.begin_store(broken.SOPInstanceUID)
     wire.data(encode(broken, False, True)[:-100])
     wire.socket.close()
-    eventually(lambda: scp.ledger.arrivals.missed(batch) == 1, 20)
+    eventually(lambda: scp.ledger.arrivals.missed(batch) == (1, False), 20)
     scp.configure(limits={"free_disk_mb": 10**9})
     assert send([first, refused], scp.port) == [0xA700] * 2
-    assert scp.ledger.arrivals.missed(batch) == 2
+    assert scp.ledger.arrivals.missed(batch) == (2, False)
     scp.configure(limits={"free_disk_mb": 1})
     send([refused, broken], scp.port)
-    assert scp.ledger.arrivals.missed(batch) == 0
+    assert scp.ledger.arrivals.missed(batch) == (0, False)
+
+
+@pytest.mark.parametrize(("ending", "interrupted"), [("abort", True), ("release", False)])
+def test_an_association_that_ends_without_a_release_leaves_its_series_open(
+    scp, ending, interrupted
+):
+    ae, (first, second, *_) = AE("PACS"), slices()
+    ae.add_requested_context(uid.MRImageStorage, uid.ImplicitVRLittleEndian)
+    association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
+    association.send_c_store(first)
+    getattr(association, ending)()
+    assert scp.completions.acquire(timeout=20)
+    (batch,) = scp.ledger.batches.unplanned()
+    assert scp.ledger.arrivals.missed(batch) == (0, interrupted)
+    send([second], scp.port)
+    assert scp.ledger.arrivals.missed(batch) == (0, False)
 
 
 @pytest.mark.parametrize(("images", "calls"), [(slices, 1), (lambda: [photograph()] * 2, 2)])

@@ -16,7 +16,7 @@ def green(pixels):
 
 
 def previewed(job, **options):
-    png = preview(job.order, job.outcome, root=Path(), folder=job.folder, **options)
+    png = preview(job.spec, job.outcome, root=Path(), folder=job.folder, **options)
     return np.asarray(Image.open(BytesIO(png)))
 
 
@@ -53,6 +53,6 @@ def test_a_preview_shows_the_frame_asked_for_or_the_most_telling(bench, seg_type
 
 
 def test_a_preview_needs_no_result(bench):
-    job = bench.run(slices()[24:])
-    assert job.outcome.files == ()
+    job = bench.run(slices())
+    job.outcome = None
     assert previewed(job).shape[1:] == (768, 3)

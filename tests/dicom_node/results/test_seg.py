@@ -108,7 +108,7 @@ def test_a_seg_says_what_it_is_and_what_made_it(bench):
     assert seg.file_meta.TransferSyntaxUID == uid.ExplicitVRLittleEndian
     assert (seg.SegmentationType, seg.SegmentsOverlap, seg.NumberOfFrames) == ("BINARY", "YES", 75)
     assert (seg.SeriesDescription, seg.ContentQualification) == (
-        "AI threshold (research)",
+        "AI threshold T1 #3 (research)",
         "RESEARCH",
     )
     for keyword in ("PatientID", "PatientName", "StudyInstanceUID", "FrameOfReferenceUID"):
@@ -164,7 +164,8 @@ def test_overlapping_label_maps_go_in_a_seg_each_and_lose_no_voxel(bench):
 def test_segments_that_do_not_overlap_share_one_label_map(bench, monkeypatch):
     masks = np.zeros((2, 1, 96, 120), bool)
     masks[0, :, :10], masks[1, :, 20:30] = True, True
-    monkeypatch.setattr(Model, "segment", lambda *_: Prediction(masks[:, 0], None, None, 1))
+    prediction = Prediction(masks[:, 0], None, 1, inputs={"image": 0})
+    monkeypatch.setattr(Model, "segment", lambda *_: prediction)
     job = bench.run([photograph()], bench.bundle(2, segments=2), seg_type="LABELMAP")
     assert np.array_equal(
         hd.seg.segread(*job.paths("seg")).pixel_array, masks[0, 0] + 2 * masks[1, 0]
@@ -183,7 +184,7 @@ def test_segments_that_do_not_overlap_share_one_label_map(bench, monkeypatch):
 )
 def test_a_photographs_seg_has_nominal_geometry_unless_strict(bench, header):
     source, forms = as_jpeg(photograph(**header)), ("viewer", "strict")
-    job = bench.run([source], bench.bundle(2), report=True, order={"forms": forms})
+    job = bench.run([source], bench.bundle(2), report=True, forms=forms)
     viewer, strict = map(dcmread, job.paths("seg"))
     (shared,) = viewer.SharedFunctionalGroupsSequence
     assert shared.PlaneOrientationSequence[0].ImageOrientationPatient == [1, 0, 0, 0, 1, 0]
@@ -202,7 +203,9 @@ def test_a_photographs_seg_has_nominal_geometry_unless_strict(bench, header):
 def test_both_eyes_get_a_seg_each_in_a_series_of_its_own(bench):
     eyes = [photograph(SeriesInstanceUID="1.2.3", ImageLaterality=side) for side in "RL"]
     bundle = bench.bundle(2)
-    right, left = (bench.run_order(each.order, bundle).read() for each in bench.plan(eyes, bundle))
+    right, left = (
+        bench.run_spec(each.job.spec, bundle).read() for each in bench.plan(eyes, bundle)
+    )
     assert right.SeriesInstanceUID != left.SeriesInstanceUID
     assert left.SeriesDescription == "AI threshold L (research)"
 
@@ -210,7 +213,7 @@ def test_both_eyes_get_a_seg_each_in_a_series_of_its_own(bench):
 def test_each_frame_of_a_stereo_photograph_is_referred_to_by_number(bench):
     pixels, bundle = spotted()[0], bench.bundle(2)
     pair = photograph(NumberOfFrames=2, PixelData=np.stack([pixels, pixels[::-1]]).tobytes())
-    job = bench.run_order(bench.plan([pair], bundle)[1].order, bundle)
+    job = bench.run_spec(bench.plan([pair], bundle)[1].job.spec, bundle)
     assert sources_of(job.read())[0].ReferencedFrameNumber == 2
     assert (seg_masks(job.read())[0, 0] != spotted()[1][::-1]).mean() < 0.01
     assert job.errors() == []

@@ -150,6 +150,6 @@ def test_real_sources_give_valid_objects(bench, name, dimensions):
     bundle = bench.bundle(dimensions, spacing=4.0)
     route = {"unsuited": "segment", "report": True, "overlay": True}
     for decision in bench.plan(scanner_files(name), bundle, **route):
-        job = bench.run_order(decision.order, bundle)
+        job = bench.run_spec(decision.job.spec, bundle)
         assert job.read().NumberOfFrames == decision.frames
         assert job.errors() == []

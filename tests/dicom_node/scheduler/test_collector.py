@@ -1,6 +1,6 @@
 from dicom_node.config.load import default_config
 from dicom_node.scheduler.collector import Collector
-from dicom_node.spool.attempt import Attempt, Report
+from dicom_node.spool.attempt import Attempt, AttemptEnding
 from dicom_node.spool.folder import Spool
 from tests.ledgers import Desk, outcome_of
 
@@ -12,10 +12,10 @@ def test_a_bad_attempt_folder_is_that_jobs_trouble_alone(tmp_path):
     for attempt in attempts:
         attempt.draft.mkdir(parents=True)
         assert attempt.claim("first") and not attempt.claim("second")
-    garbled.finish(Report())
+    garbled.finish(AttemptEnding())
     (garbled.results / "report.json").write_text("{")
     (unreadable.results / "report.json").mkdir(parents=True)
-    sound.finish(Report(outcome=outcome_of(desk.jobs.order(3))))
+    sound.finish(AttemptEnding(outcome=outcome_of(desk.jobs.spec(3))))
 
     collector = Collector(
         default_config, spool, desk, on_change=tuple, on_lost=lost.append, clock=desk.clock

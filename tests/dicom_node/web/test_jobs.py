@@ -1,11 +1,11 @@
-"""Finding a job, reading what happened to it, and steering it."""
+"""Finding a job, reading what happened to it, and actions it."""
 
 from dataclasses import replace
 from datetime import datetime
 
 import pytest
 
-from dicom_node.ledger.plans import Subject
+from dicom_node.planning.candidate import Subject
 from tests.consoles import words
 from tests.ledgers import planned
 
@@ -14,9 +14,9 @@ MARKUP = '<img src=x>"&'
 
 def add_job(ledger, series, **subject):
     ledger.arrive(series)
-    (batch,) = ledger.arrivals.unplanned()
-    job = replace(planned(series, {"1": "images/1"}, "A", ["pacs"]), subject=Subject(**subject))
-    ledger.plans.apply(batch, [job])
+    (batch,) = ledger.batches.unplanned()
+    job = replace(planned(series, {"1": "images/1"}, "A", ["pacs"]), subjects=(Subject(**subject),))
+    ledger.enter(batch, job)
 
 
 def found(admin, **query):
@@ -32,7 +32,7 @@ def test_search_by_accession_patient_state_and_date(console, admin):
         ledger.clock.time = datetime(2024, 5, day, 23, 59).timestamp()
         add_job(ledger, str(day), patient_id=patient, accession=accession)
     ledger.clock.time = now
-    ledger.steering.discard(2, "test")
+    ledger.actions.discard(2, "test")
     assert found(admin, q="", state="", since="", until="") == [3, 2, 1]
     assert found(admin, q=" p-10 ") == [2, 1]
     assert found(admin, q="A7") == [3, 1]
@@ -79,7 +79,7 @@ def test_a_study_with_no_job_is_shown_as_arriving_or_refused(console, admin):
 
 
 def test_a_senders_text_stays_text(console, admin):
-    add_job(console.ledger, MARKUP, **dict.fromkeys(vars(Subject()), MARKUP))
+    add_job(console.ledger, MARKUP, **dict.fromkeys(Subject.model_fields, MARKUP))
     console.ledger.arrive(MARKUP)
     console.ledger.audit.refuse(calling_ae=MARKUP, called_ae=MARKUP, host="::1", reason=MARKUP)
     for path in ("/jobs", "/jobs/1", "/peers", "/activity"):
@@ -99,16 +99,30 @@ def test_release_retry_and_discard_are_offered_when_they_apply_and_audited(conso
     assert "A slice is missing." in page and "Release Discard" in page
     assert "only a held job" not in words(admin.submit("/jobs/1/release"))
     assert "only a held job" in words(admin.submit("/jobs/1/release"))
+    ledger.plan(hold="a slice is missing")
     ledger.deliver()
     assert "will be sent again" in words(admin.submit("/jobs/1/retry"))
     assert "is discarded" in words(admin.submit("/jobs/1/discard"))
+    page = admin.read("/jobs/1")
+    assert "To pacs it has this result" in page and "not sent" not in page
     timeline = admin.get("/api/jobs/1").json()["timeline"]
     mine = [event["action"] for event in timeline if event["actor"] == "console:127.0.0.1"]
     assert mine == ["released", "retried", "discarded"]
 
 
+def test_a_job_that_follows_a_delivered_one_says_what_the_peer_has(console, admin):
+    ledger = console.ledger
+    ledger.segment(ledger.queued())
+    ledger.deliver()
+    ledger.arrive(sop="2")
+    ledger.segment(ledger.plan(review=True))
+    page = admin.read("/jobs/2")
+    assert "pacs has the result of job 1" in page and "Nothing has been sent" not in page
+    assert "superseded by job 2" in admin.read("/jobs/1")
+
+
 def test_a_held_job_with_no_result_offers_no_release(console, admin):
-    console.ledger.segment(console.ledger.queued(hold="it mixes patients", releasable=False))
+    console.ledger.queued(hold="it mixes patients", releasable=False)
     page = admin.read("/jobs/1")
     assert "none to release" in page and "Release" not in page
 

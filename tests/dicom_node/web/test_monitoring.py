@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from dicom_node.ledger.plans import Subject
 from dicom_node.ledger.signals import Signal
+from dicom_node.planning.candidate import Subject
 from segmentation.bundle import find_bundle, write_manifest
 from tests.ledgers import outcome_of, planned
 
@@ -35,13 +35,13 @@ def test_the_share_held_is_by_scanner_and_week_and_outlasts_a_release(console, a
     ledger = console.ledger
 
     def run(scanner, hold=None):
-        ledger.arrive(series := str(ledger.tallies.images()))
+        ledger.arrive(series := str(ledger.statistics.images()))
         job = planned(series, {"1": "images/1"}, "A", ["pacs"], hold=hold)
-        job = replace(job, model="retinal-vessels", subject=Subject(series, scanner=scanner))
-        ledger.plans.apply(ledger.arrivals.unplanned()[0], [job])
+        job = replace(job, model="retinal-vessels", subjects=(Subject(scanner=scanner),))
+        ledger.enter(next(b for b in ledger.batches.unplanned() if b.series_uid == series), job)
         *_, job = ledger.jobs.each()
         ledger.attempts.start(job, "worker")
-        outcome = outcome_of(ledger.jobs.order(job.id))
+        outcome = outcome_of(ledger.jobs.spec(job.id))
         ledger.attempts.finish(job, outcome.model_copy(update={"doubtful": hold == "doubt"}))
         return job.id
 
@@ -51,7 +51,7 @@ def test_the_share_held_is_by_scanner_and_week_and_outlasts_a_release(console, a
         ledger.clock.time = now - weeks_ago * 7 * 86400
         run("Camera A")
     ledger.clock.time = now
-    ledger.steering.release(run("Camera A", "doubt"), "test")
+    ledger.actions.release(run("Camera A", "doubt"), "test")
     for scanner, hold in (("A", "doubt"), ("A", "review"), ("A", None), ("<b>", None)):
         run(f"Camera {scanner}", hold)
     page = admin.read("/models")

@@ -11,7 +11,8 @@ DELIVERY_SECONDS = 3600
 
 
 def is_running(ledger: Ledger) -> bool:
-    return ledger.now() - ledger.signals.latest(Signal.HEARTBEAT).time < SILENT_SECONDS
+    """A heartbeat from the future is as old as its distance: the clock has gone back."""
+    return abs(ledger.now() - ledger.signals.latest(Signal.HEARTBEAT).time) < SILENT_SECONDS
 
 
 def problems(ledger: Ledger) -> list[str]:

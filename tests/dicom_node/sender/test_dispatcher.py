@@ -7,12 +7,12 @@ from pydicom import dcmread, uid
 
 from dicom_node.config.load import parse_config
 from dicom_node.demo.pacs import StandInPacs
-from dicom_node.planning.order import ResultFile
-from dicom_node.sender import courier as courier_module
-from dicom_node.sender.courier import Courier
+from dicom_node.planning.outcome import ResultFile
+from dicom_node.sender import dispatcher as dispatcher_module
 from dicom_node.sender.destination import echo
+from dicom_node.sender.dispatcher import Dispatcher
 from dicom_node.sender.errors import PeerError
-from dicom_node.spool.attempt import Attempt, Report
+from dicom_node.spool.attempt import Attempt, AttemptEnding
 from dicom_node.spool.folder import Spool
 from tests.certificates import issue
 from tests.ledgers import Desk
@@ -24,22 +24,23 @@ KINDS = {"seg": uid.SegmentationStorage, "overlay": uid.SecondaryCaptureImageSto
 
 
 class Post:
-    """A courier with one result of two files to deliver."""
+    """A dispatcher with one result of two files to deliver."""
 
     def __init__(self, folder, **tables):
         self.desk, self.port = Desk(folder), free_port()
         peer = {"ae_title": "PACS", "host": LOOPBACK, "port": self.port}
         settings = {"node": {}, "peers": {"pacs": peer}, "limits": {"stall_seconds": 3}, **tables}
         self.config = parse_config(tomlkit.dumps(settings), Path("node.toml"))
+        self.desk.routing = self.config.routing
         spool, job = Spool.take_over(folder), self.desk.queued()
         attempt = Attempt(spool.root / job.folder, 1)
         attempt.draft.mkdir(parents=True)
         self.folder = attempt.draft
         files = [self._file(*kind) for kind in KINDS.items()]
-        attempt.finish(Report())
+        attempt.finish(AttemptEnding())
         self.folder = attempt.results
         self.desk.segment(job, files)
-        self.courier = Courier("pacs", lambda: self.config, spool, self.desk)
+        self.dispatcher = Dispatcher("pacs", lambda: self.config, spool, self.desk)
 
     def _file(self, kind, sop_class):
         dataset = photograph(sop_class=sop_class)
@@ -51,7 +52,7 @@ class Post:
 
     def step(self, after=0):
         self.desk.clock.time += after
-        self.courier.step()
+        self.dispatcher.step()
         return self.desk.jobs.get(1)
 
 
@@ -127,7 +128,7 @@ def test_a_refused_class_is_named_and_the_rest_still_goes(post, refused):
 
 
 def test_a_long_pause_ends_when_the_peer_returns(post, monkeypatch):
-    monkeypatch.setattr(courier_module, "PROBE_SECONDS", 0)
+    monkeypatch.setattr(dispatcher_module, "PROBE_SECONDS", 0)
     for _ in range(10):
         assert "unreachable" in post.step(after=300).reason
     with StandInPacs(post.port):
@@ -139,7 +140,7 @@ def test_a_result_that_is_gone_or_damaged_fails_with_that_reason(post):
     (post.folder / "overlay").unlink()
     (post.folder / "seg").write_bytes((post.folder / "seg").read_bytes()[:-500])
     with StandInPacs(post.port) as pacs:
-        assert post.step().reason.count("missing from the spool, or damaged") == 2
+        assert "missing from the spool, or damaged" in post.step().reason
     assert pacs.received == []
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
-from dicom_node.node.loop import Loop
-from dicom_node.sender.courier import Courier
+from dicom_node.process.loop import Loop
+from dicom_node.sender.dispatcher import Dispatcher
 from dicom_node.spool.folder import Spool
 
 
-class Couriers:
+class Dispatchers:
     def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
         self._config = config
         self._spool = spool
@@ -21,8 +21,8 @@ class Couriers:
         """Start one for each peer that a route names or that results are waiting for."""
         routed = {peer for route in self._config().routes for peer in route.send_to}
         for peer in routed.union(self._ledger.deliveries.peers_waiting()) - self._loops.keys():
-            courier = Courier(peer, self._config, self._spool, self._ledger)
-            loop = Loop(f"sender to {peer}", courier.step)
+            dispatcher = Dispatcher(peer, self._config, self._spool, self._ledger)
+            loop = Loop(f"sender to {peer}", dispatcher.step)
             loop.start()
             self._loops[peer] = loop
         return 1

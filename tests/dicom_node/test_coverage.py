@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from dicom_node.planning.coverage import cut_short
+from dicom_node.coverage import cut_short
 from dicom_node.reader.load import load_volume
 from dicom_node.reader.splitting import stacks_of
 from segmentation.manifest import Accepts

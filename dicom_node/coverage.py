@@ -24,5 +24,5 @@ def cut_short(volume: Volume, manifest: Manifest) -> str | None:
     cut_below, cut_above = areas[[0, -1]] > WELL_INSIDE * areas.max()
     ends_at_neck = abs(volume.normal[2]) > 0.7 and np.ptp(volume.heights) >= SHORTEST_HEAD_MM
     if cut_above or (cut_below and not ends_at_neck):
-        return "incomplete: the stack ends well inside the anatomy"
+        return "the stack ends well inside the anatomy"
     return None

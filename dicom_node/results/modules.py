@@ -1,7 +1,7 @@
 """What every object we write has in common: patient, study, series, equipment and times."""
 
 from functools import cache
-from pathlib import Path
+from io import BytesIO
 from typing import TypedDict
 
 import highdicom as hd
@@ -18,9 +18,10 @@ from dicom_node.identity import (
     SOFTWARE_NAME,
     SOFTWARE_VERSION,
 )
-from dicom_node.planning.order import Kind
+from dicom_node.planning.outcome import Kind
 from dicom_node.results import source
 from dicom_node.results.result import Result
+from dicom_node.results.uids import placeholder
 
 # Added to the source's series number, so that results list after the images and near each other.
 SERIES_OFFSETS = {"seg": 9000, "report": 19000, "overlay": 29000}
@@ -44,15 +45,15 @@ class Naming(TypedDict):
 def naming(result: Result, kind: Kind, *variant: object, noun: str, instance: int = 1) -> Naming:
     """Each kind and variant of object gets a series of its own."""
     return Naming(
-        series_instance_uid=result.uid(kind, *variant),
+        series_instance_uid=placeholder(kind, *variant),
         series_number=SERIES_OFFSETS[kind] + source.series_number(result.frames[0].instance.header),
         series_description=result.description(noun),
-        sop_instance_uid=result.uid(kind, *variant, "instance", instance),
+        sop_instance_uid=placeholder(kind, *variant, "instance", instance),
         instance_number=instance,
         manufacturer=SOFTWARE_NAME,
         manufacturer_model_name=result.manifest.name,
         software_versions=SOFTWARE_VERSION,
-        device_serial_number=result.order.digest[:16],
+        device_serial_number=result.spec.digest[:16],
     )
 
 
@@ -66,8 +67,11 @@ def stand_in(result: Result, sop_class: str, sop_uid: str, series_uid: str) -> D
     )
 
 
-def stamp(dataset: Dataset, result: Result) -> Dataset:
-    """Put the object in its source's study, and say what made it and when."""
+def with_common_modules(dataset: Dataset, result: Result) -> Dataset:
+    """Put the object in its source's study, and say what made it.
+
+    It is dated as its source is, so that making it again gives the same bytes.
+    """
     header = result.frames[0].instance.header
     identity = source.patient_and_study(header)
     dataset.update(identity)
@@ -75,10 +79,13 @@ def stamp(dataset: Dataset, result: Result) -> Dataset:
         header,
         *(str(element.value) for element in identity),
         result.manifest.model_dump_json(include=NAMES),
+        result.comments,
     )
-    day, time = result.order.created.strftime("%Y%m%d %H%M%S").split()
-    dataset.InstanceCreationDate = dataset.SeriesDate = dataset.ContentDate = day
-    dataset.InstanceCreationTime = dataset.SeriesTime = dataset.ContentTime = time
+    day, time = source.moment(header)
+    dataset.SeriesDate = dataset.ContentDate = day
+    dataset.SeriesTime = dataset.ContentTime = time
+    for now in ("InstanceCreationDate", "InstanceCreationTime"):
+        dataset.pop(now, None)
     dataset.file_meta.ImplementationClassUID = UID(IMPLEMENTATION_CLASS_UID)
     dataset.file_meta.ImplementationVersionName = IMPLEMENTATION_VERSION
     dataset.ContentQualification = "RESEARCH"
@@ -86,13 +93,14 @@ def stamp(dataset: Dataset, result: Result) -> Dataset:
     return dataset
 
 
-def save(dataset: Dataset, path: Path) -> None:
+def encoded(dataset: Dataset) -> bytes:
     for element in dataset.values():
         if isinstance(element, DataElement) and element.VR in AMBIGUOUS_VR:
             correct_ambiguous_vr_element(element, dataset, is_little_endian=True)
     # Declaring the encoding spares pydicom a pass over every element, and keeps raw ones raw.
     dataset.set_original_encoding(False, True, convert_encodings(dataset.SpecificCharacterSet))
-    dcmwrite(path, dataset, enforce_file_format=True)
+    dcmwrite(file := BytesIO(), dataset, enforce_file_format=True)
+    return file.getvalue()
 
 
 @cache
@@ -107,7 +115,7 @@ def _model_as_equipment(result: Result) -> Dataset:
         purpose_of_reference=codes.DCM.ProcessingEquipment,
         manufacturer_model_name=result.manifest.name,
         software_versions=result.manifest.version,
-        contribution_description=result.comments,
+        contribution_description=result.comments[:1024],
     )
     equipment.DeviceUID = result.device_uid
     return equipment

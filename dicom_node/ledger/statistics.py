@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dicom_node.ledger.batches import Wait
 from dicom_node.ledger.database import Database
 
 
@@ -14,7 +15,7 @@ class Holds:
     doubtful: int = 0
 
 
-class Tallies:
+class Statistics:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -40,7 +41,9 @@ class Tallies:
         return self._db.value("SELECT max(id) FROM instances") or 0
 
     def arriving(self) -> int:
-        return self._db.value("SELECT count(*) FROM batches WHERE planned < revision")
+        """How many series wait for their quiet time."""
+        sql = "SELECT count(*) FROM batches WHERE planned < revision AND wait IN (?, ?)"
+        return self._db.value(sql, Wait.PAUSE, Wait.QUIET)
 
     def doubted(self) -> int:
         return self._db.value(

@@ -9,7 +9,7 @@ from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.deliveries import Delivery
-from dicom_node.planning.order import ResultFile
+from dicom_node.planning.outcome import ResultFile
 from dicom_node.sender import destination
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
 from dicom_node.spool.attempt import Attempt
@@ -19,7 +19,7 @@ REST_SECONDS = 0.5
 PROBE_SECONDS = 5.0
 
 
-class Courier:
+class Dispatcher:
     def __init__(
         self, peer: str, config: Callable[[], Config], spool: Spool, ledger: Ledger
     ) -> None:
@@ -28,12 +28,13 @@ class Courier:
         self._spool = spool
         self._jobs = ledger.jobs
         self._deliveries = ledger.deliveries
+        self._outbox = ledger.outbox
         self._down_since_probe: float | None = None  # set while the peer is unreachable
         self._failing = False
         self._deliveries.hasten(peer)  # whatever was wrong may have been mended meanwhile
 
     def step(self) -> float:
-        if due := self._deliveries.due(self._peer):
+        if due := self._deliveries.due(self._peer, self._config().routing):
             self._send(due)
             return 0
         if self._down_since_probe and time.monotonic() - self._down_since_probe > PROBE_SECONDS:
@@ -65,15 +66,17 @@ class Courier:
         """Returns whether the association is fit for another delivery."""
         job = self._jobs.get(delivery.job_id)
         attempt = Attempt(self._spool.root / str(job.folder), job.attempt)
+        paths = {file.name: path for file in files if (path := attempt.result(file.name))}
+        if damaged := next((file for file in files if file.name not in paths), None):
+            note = f"its {damaged.kind} is missing from the spool, or damaged: retry the job"
+            self._deliveries.lose_result(delivery, note)
+            return True
         warnings, faults = set(), []
         for file in files:
-            if not self._deliveries.offer(delivery):
+            if not self._outbox.offer(delivery, self._config().routing):
                 return True
-            if (path := attempt.result(file.name)) is None:
-                faults.append(f"its {file.kind} is missing from the spool, or damaged")
-                continue
             try:
-                warnings.add(store(path, UID(file.sop_class_uid)))
+                warnings.add(store(paths[file.name], UID(file.sop_class_uid)))
                 self._deliveries.stored(delivery, file.name)
             except ClassRefusedError as error:
                 faults.append(str(error))
@@ -91,12 +94,10 @@ class Courier:
         return True
 
     def _files(self, delivery: Delivery) -> list[ResultFile]:
-        outcome = self._jobs.outcome(delivery.job_id)
-        return [
-            file
-            for file in (outcome.files if outcome else ())
-            if file.form in (None, delivery.form) and file.name not in delivery.stored
-        ]
+        """In the form that the peer takes now, less those that it has acknowledged."""
+        outcome, peer = self._jobs.outcome(delivery.job_id), self._config().peers.get(self._peer)
+        files = outcome.files_in(peer.seg_form if peer else "viewer") if outcome else []
+        return [file for file in files if file.name not in delivery.stored]
 
     def _postpone(self, delivery: Delivery, error: Exception) -> None:
         self._failing = True

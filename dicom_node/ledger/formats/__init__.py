@@ -1,0 +1,1 @@
+"""The ledger's formats: the first, and each step to the next."""

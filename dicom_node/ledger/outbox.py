@@ -1,0 +1,69 @@
+"""May it go, and where? The result, the policy and the history meet here and nowhere else."""
+
+from dicom_node import holds
+from dicom_node.holds import Holds
+from dicom_node.ledger.audit import NODE
+from dicom_node.ledger.database import Database
+from dicom_node.ledger.deliveries import Deliveries, Delivery
+from dicom_node.ledger.history import History
+from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.states import State
+
+
+class Outbox:
+    def __init__(self, db: Database, jobs: Jobs, deliveries: Deliveries, history: History) -> None:
+        self._db = db
+        self._jobs = jobs
+        self._deliveries = deliveries
+        self._history = history
+
+    def holds(self, job: Job) -> Holds:
+        """What keeps a job's result from going now."""
+        outcome, spec = self._jobs.outcome(job.id), self._jobs.spec(job.id)
+        if outcome is None:
+            return ()
+        # A discard from format 1 knows its stack, but not its images.
+        images = [key for s in (spec.sources if spec else ()) for key in (s.images, s.key)]
+        earlier = self._jobs.get(job.supersedes) if job.supersedes and not job.migrated else None
+        # Format 1 kept nothing by which to tell whether two results have the same pixels.
+        may_repeat = bool(earlier and earlier.migrated and earlier.frames == job.frames)
+        return holds.before_sending(
+            outcome.holds,
+            review=job.review,
+            corrected=job.corrected,
+            discarded=self._history.is_discarded(job, images),
+            sent_before=may_repeat or self._history.was_sent_otherwise(job, outcome.seg_uids),
+            released=self._history.released_codes(job),
+        )
+
+    def settle(self, job_id: int, *, actor: str = NODE, action: str | None = None) -> None:
+        """Bring a job that has a result to the state that it is due: held, sending or delivered.
+
+        Call it in a transaction. If the result's files are gone, they are made again.
+        """
+        job = self._jobs.get(job_id)
+        if not (peers := self._deliveries.outstanding(job_id)):
+            state, reason = State.DELIVERED, self._deliveries.stored_by(job_id)
+        elif job.folder is None:
+            self._jobs.queue(job, "its result is made again", actor=actor, action=action)
+            return
+        elif held := self.holds(job):
+            state, reason = State.HELD, str(holds.described(held))
+        elif self._deliveries.start(job_id) or action:
+            state, reason = State.SENDING, f"on its way to {', '.join(peers)}"
+        else:
+            return
+        if action or (state != job.state or (state != State.DELIVERED and reason != job.reason)):
+            self._jobs.move(job, state, reason, actor=actor, action=action)
+
+    def offer(self, delivery: Delivery, routing: str) -> bool:
+        """Note that bytes are about to leave. False if the result must no longer go."""
+        with self._db.transaction():
+            if not self._deliveries.is_sendable(delivery, routing):
+                return False
+            job, outcome = self._jobs.get(delivery.job_id), self._jobs.outcome(delivery.job_id)
+            if outcome is None or self.holds(job):
+                self.settle(job.id)
+                return False
+            self._history.offered(job, delivery.peer, outcome.seg_uids)
+            return True

@@ -1,0 +1,84 @@
+"""Entering a finished result, unless it turns out to be one that the ledger has already."""
+
+from dicom_node.ledger.audit import NODE, Audit
+from dicom_node.ledger.database import Database
+from dicom_node.ledger.deliveries import Deliveries
+from dicom_node.ledger.history import History
+from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.outbox import Outbox
+from dicom_node.ledger.states import State
+from dicom_node.planning.outcome import Outcome
+
+
+class Results:
+    def __init__(
+        self,
+        db: Database,
+        jobs: Jobs,
+        deliveries: Deliveries,
+        outbox: Outbox,
+        history: History,
+        audit: Audit,
+    ) -> None:
+        self._db = db
+        self._jobs = jobs
+        self._deliveries = deliveries
+        self._outbox = outbox
+        self._history = history
+        self._audit = audit
+
+    def enter(self, job: Job, outcome: Outcome) -> None:
+        """Call it in the transaction that read `job`."""
+        if job.result is None and (twin := self._twin(job, outcome)):
+            self._merge(job, outcome, into=twin)
+            return
+        self._jobs.set_outcome(job, outcome)
+        self._outbox.settle(job.id)
+
+    def _twin(self, job: Job, outcome: Outcome) -> Job | None:
+        """The earlier job with this result, if it has the same files or must not be replaced.
+
+        Only a worker can tell that images in another transfer syntax have the same pixels, or
+        that a further series of a study is of no use.
+        """
+        same = "batch_id = ? AND result = ? AND model = ? ORDER BY id DESC"
+        for twin in self._jobs.where(same, job.batch_id, outcome.key, job.model):
+            own = self._jobs.outcome(twin.id)
+            is_identical = own and own.files == outcome.files
+            if is_identical or twin.state == State.DISCARDED or self._history.at_peers(twin):
+                return twin
+        return None
+
+    def _merge(self, job: Job, outcome: Outcome, *, into: Job) -> None:
+        """The earlier job takes over this one's plan and timeline, and this one is gone."""
+        spec, own = self._jobs.spec(job.id), self._jobs.outcome(into.id)
+        assert spec and own
+        taken = ("signature", "checksum", "series", "review", "corrected", "decision")
+        self._jobs.update(into.id, **{column: getattr(job, column) for column in taken})
+        self._jobs.set_spec(into, spec)
+        uses = outcome.model_dump(include={"inputs", "left_out"})
+        self._jobs.set_outcome(self._jobs.get(into.id), own.model_copy(update=uses))
+        self._deliveries.address(into.id, self._deliveries.outstanding(job.id))
+        self._delete(job, heir=into)
+        unwanted = job.folder
+        if own.files == outcome.files:  # the earlier copy may be gone, or damaged
+            self._db.run("DELETE FROM attempts WHERE job_id = ?", into.id)
+            self._jobs.update(into.id, folder=job.folder, attempt=job.attempt)
+            unwanted = into.folder
+        if unwanted:
+            self._db.insert("trash", path=unwanted)
+        self._audit.record(NODE, "unchanged", "the new images give the same result", job_id=into.id)
+        if into.state != State.DISCARDED:
+            self._outbox.settle(into.id)
+
+    def _delete(self, job: Job, *, heir: Job) -> None:
+        for table in ("events", "history"):
+            self._db.run(f"UPDATE {table} SET job_id = ? WHERE job_id = ?", heir.id, job.id)
+        for table in ("attempts", "deliveries", "aliases", "work"):
+            self._db.run(f"DELETE FROM {table} WHERE job_id = ?", job.id)
+        self._db.run(
+            """UPDATE jobs SET superseded_by = nullif(?, id)
+               WHERE batch_id = ? AND superseded_by = ?""",
+            *(heir.id, job.batch_id, job.id),
+        )
+        self._db.run("DELETE FROM jobs WHERE id = ?", job.id)

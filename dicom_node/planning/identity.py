@@ -1,0 +1,54 @@
+"""Whose images are, as digests that name nobody and as the text that people search by."""
+
+from dicom_node.planning.candidate import Subject
+from dicom_node.reader.header import Header
+from dicom_node.reader.instance import Instance, identity_in, patient_and_study
+from dicom_node.reader.stack import Stack
+from dicom_node.records import digest_of
+
+LONGEST_TEXT = 128
+# What a result copies besides `Instance.identity`.
+FURTHER_DETAILS = ("StudyTime", "StudyDescription", "ReferringPhysicianName", "PatientAge")
+
+
+def stack_key(stack: Stack) -> str:
+    """Names a stack of one patient, study and series, however many of its slices have come."""
+    people = sorted({instance.identity for instance in stack.instances})
+    return digest_of(digest_of(people, stack.first.instance.series_uid), stack.traits)[:32]
+
+
+def images_key(stack: Stack) -> str:
+    """Names a stack's images by their UIDs alone."""
+    return digest_of(sorted((frame.instance.sop_uid, frame.index) for frame in stack.frames))[:32]
+
+
+def study_key(header: Header) -> str:
+    """Equal only for images of one patient and one study."""
+    return digest_of(patient_and_study(identity_in(header)))[:32]
+
+
+def details_key(instance: Instance) -> str:
+    """Changes with any attribute of the patient or study that a result copies."""
+    return digest_of(instance.identity, list(map(instance.header.text, FURTHER_DETAILS)))[:32]
+
+
+def subjects_of(stack: Stack, sender: str) -> tuple[Subject, ...]:
+    """One for each patient and accession number among a stack's images."""
+    people = {instance.identity: instance for instance in stack.instances}
+    return tuple(subject_of(instance, sender) for instance in people.values())
+
+
+def subject_of(instance: Instance, sender: str) -> Subject:
+    def value(*keywords: str) -> str:
+        return " ".join(map(instance.header.text, keywords)).strip()[:LONGEST_TEXT]
+
+    return Subject(
+        series_uid=value("SeriesInstanceUID"),
+        study_uid=value("StudyInstanceUID"),
+        patient_id=value("PatientID"),
+        accession=value("AccessionNumber"),
+        modality=value("Modality"),
+        description=value("SeriesDescription"),
+        scanner=value("Manufacturer", "ManufacturerModelName", "StationName") or sender,
+        sender=sender,
+    )

@@ -1,0 +1,1 @@
+"""Threads, child processes and the lock that the node's stages run on."""

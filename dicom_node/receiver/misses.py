@@ -1,0 +1,57 @@
+"""Entering what a sender began and the node did not get, even while the ledger can't be written."""
+
+import base64
+import sqlite3
+from contextlib import suppress
+
+from dicom_node.ledger import Ledger
+from dicom_node.receiver.opening import Miss, miss_in
+from dicom_node.spool.folder import Spool
+
+NOTE = ".missed"
+
+
+class Misses:
+    def __init__(self, spool: Spool, ledger: Ledger) -> None:
+        self._incoming = spool.root / "incoming"
+        self._arrivals = ledger.arrivals
+
+    def note(self, miss: Miss) -> str | None:
+        """Returns the object's series. If it didn't say, that is the one its sender was sending."""
+        if series_uid := miss.series_uid or self._arrivals.last_series_from(miss.calling_ae):
+            self._enter(miss.sop_uid, series_uid, miss.study)
+        return series_uid
+
+    def note_interruption(self, series_uid: str) -> None:
+        self._enter("", series_uid)
+
+    def enter_notes(self) -> None:
+        """Enter what a full disk kept out of the ledger. Nothing may be planned before this."""
+        for note in self._incoming.glob(f"*{NOTE}"):
+            sop_uid, _, series_uid = base64.urlsafe_b64decode(note.stem).decode().partition("\0")
+            self._write(sop_uid, series_uid)
+            note.unlink()
+
+    def clear_incoming(self) -> None:
+        """At a start: drop the objects that were half received when the node stopped."""
+        self.enter_notes()
+        for partial in self._incoming.iterdir():
+            if partial.suffix != NOTE:
+                if miss := miss_in(partial):
+                    self.note(miss)
+                partial.unlink()
+
+    def _enter(self, sop_uid: str, series_uid: str, study: str = "") -> None:
+        """An empty file needs no room on the disk, so its name can stand in for a row."""
+        try:
+            self._write(sop_uid, series_uid, study)
+        except sqlite3.OperationalError:
+            name = base64.urlsafe_b64encode(f"{sop_uid}\0{series_uid}".encode()).decode()
+            with suppress(OSError):
+                (self._incoming / f"{name}{NOTE}").touch()
+
+    def _write(self, sop_uid: str, series_uid: str, study: str = "") -> None:
+        if sop_uid:
+            self._arrivals.miss(sop_uid, series_uid, study)
+        else:
+            self._arrivals.interrupt(series_uid)

@@ -1,0 +1,44 @@
+"""UIDs that are derived from the very bytes which they name.
+
+Objects are built with placeholders. Once they are encoded, a digest of their bytes decides the
+UID that takes each placeholder's place. So one UID is one sequence of bytes, whatever machine,
+library or version wrote it, and the same bytes get the same UID again.
+"""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Sequence
+
+from dicom_node.records import digest_of
+
+# Each has the length of a derived UID, and lies above the range of UUIDs, so no real UID is one.
+PLACEHOLDER_ROOT = "2.25.9081726354453627189"
+PLACEHOLDER = re.compile(re.escape(PLACEHOLDER_ROOT).encode() + rb"\d{20}")
+
+
+def derived_uid(*parts: object) -> str:
+    """A UID under the UUID root that depends on these values alone."""
+    return f"2.25.{_uuid(*parts)}"
+
+
+def placeholder(*parts: object) -> str:
+    """Stands for the UID of the part of a result that these values name."""
+    return f"{PLACEHOLDER_ROOT}{_uuid(*parts) % 10**20:020}"
+
+
+class Sealer:
+    """Gives the UIDs of some encoded objects, which may refer to each other but to no others."""
+
+    def __init__(self, objects: Sequence[bytes]) -> None:
+        self._digests = [hashlib.sha256(each).hexdigest() for each in objects]
+
+    def uid(self, placeholder: str) -> str:
+        return f"2.25.{_uuid(self._digests, placeholder) | 1 << 127}"  # always of 39 digits
+
+    def sealed(self, encoded: bytes) -> bytes:
+        return PLACEHOLDER.sub(lambda found: self.uid(found[0].decode()).encode(), encoded)
+
+
+def _uuid(*parts: object) -> int:
+    return uuid.uuid5(uuid.NAMESPACE_OID, digest_of(*parts)).int

@@ -1,0 +1,122 @@
+"""Reading a series from the spool, with what the ledger knows of how it came."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dicom_node.holds import Transfer
+from dicom_node.ledger.arrivals import Arrival, Arrivals
+from dicom_node.ledger.batches import Batch
+from dicom_node.planning.identity import details_key, study_key
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import Instance, read_instance
+from dicom_node.reader.limits import MAX_FRAMES
+from dicom_node.reader.stack import Stack
+from dicom_node.records import digest_of
+
+MAX_HEADERS_MB = 1024
+
+
+class TooLargeError(Exception):
+    """A series is past a limit, and is not read whole. It has `failed`, or else is skipped."""
+
+    def __init__(self, message: str, *, failed: bool) -> None:
+        super().__init__(message)
+        self.failed = failed
+
+
+@dataclass
+class ReceivedSeries:
+    """The latest copy of each object in a batch. The instances' paths are absolute.
+
+    Attributes:
+        unreadable: Each object that is here but broken, and why.
+        lost: The objects whose files have vanished from the spool.
+    """
+
+    batch: Batch
+    ledger: Arrivals
+    root: Path
+    instances: list[Instance] = field(default_factory=list)
+    unreadable: list[tuple[Arrival, str]] = field(default_factory=list)
+    lost: list[Arrival] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.copies: dict[str, list[Arrival]] = {}
+        for arrival in self.ledger.of(self.batch.id):
+            self.copies.setdefault(arrival.sop_uid, []).append(arrival)
+        self.latest = sorted((own[-1] for own in self.copies.values()), key=_order)
+        self._known = {a.path: (a.details, a.checksum) for own in self.copies.values() for a in own}
+
+    def read(self) -> None:
+        """Read the headers. Raises TooLargeError."""
+        kept, header_bytes, learnt = [arrival for arrival in self.latest if arrival.path], 0, {}
+        if len(kept) > MAX_FRAMES:  # in practice a time series, which is not worth a person's time
+            reason = f"{len(kept):,} images in one series are past the limit of {MAX_FRAMES:,}"
+            raise TooLargeError(reason, failed=False)
+        for arrival in kept:
+            if (instance := self._instance(arrival)) is None:
+                continue
+            if (header_bytes := header_bytes + instance.header.index.end) > MAX_HEADERS_MB << 20:
+                reason = f"the series' headers are past the limit of {MAX_HEADERS_MB} MB"
+                raise TooLargeError(reason, failed=True)
+            self.instances.append(instance)
+            if arrival.checksum is None:
+                known = details_key(instance), instance.checksum()
+                self._known[arrival.path] = learnt[_order(arrival)] = known
+        if learnt:
+            self.ledger.describe(self.batch, study_key(self.instances[-1].header), learnt)
+
+    def transfer(self, stack: Stack) -> Transfer:
+        """The facts for `holds`. Those about missing slices don't concern a whole object."""
+        own = [self.copies[instance.sop_uid] for instance in stack.instances]
+        latest = [copies[-1] for copies in own]
+        sent = sorted((arrival for copies in own for arrival in copies), key=_order)
+        oldest: dict[str | None, int] = {}
+        for arrival in sorted(latest, key=_order):
+            oldest.setdefault(self._known[arrival.path][0], _order(arrival))
+        titles = dict.fromkeys((a.calling_ae, a.called_ae) for a in reversed(sent))
+        transfer = Transfer(
+            titles=tuple(reversed(titles)),
+            checksum=digest_of(sorted(str(self._known[arrival.path][1]) for arrival in latest)),
+            corrected=any(self.ledger.corrected_at(key) > at for key, at in oldest.items()),
+        )
+        is_whole = stack.first.instance.is_whole
+        return transfer if is_whole else self._with_absences(transfer, min(oldest.values()))
+
+    def checksum_of(self, paths: Sequence[Path]) -> str | None:
+        """What `Transfer.checksum` is for these files of the spool; None if one is gone."""
+        try:
+            own = (read_instance(self.root / path).checksum() for path in set(paths))
+            return digest_of(sorted(own))
+        except UnreadableError:
+            return None
+
+    def _with_absences(self, transfer: Transfer, oldest: int) -> Transfer:
+        """`oldest` is the stack's first arrival. A slice that moved before that is no loss."""
+        missed, interrupted = self.ledger.missed(self.batch)
+        absent = [a for a in self.latest if a.is_slice and not a.path]
+        broken = sum(arrival.is_slice for arrival, _ in self.unreadable)
+        broken += sum(each.lacks_pixels for each in self.instances)
+        return replace(
+            transfer,
+            missed=missed + broken,
+            interrupted=interrupted,
+            gone=sum(not a.moved_by for a in absent) + sum(a.is_slice for a in self.lost),
+            moved=sum((a.moved_by or 0) > oldest for a in absent),
+        )
+
+    def _instance(self, arrival: Arrival) -> Instance | None:
+        path = self.root / str(arrival.path)
+        try:
+            return read_instance(path)
+        except UnreadableError as error:
+            if path.exists():
+                self.unreadable.append((arrival, str(error)))
+            else:
+                self.lost.append(arrival)
+            return None
+
+
+def _order(arrival: Arrival) -> int:
+    return arrival.id or 0
