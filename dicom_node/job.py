@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from segmentation.segmenter import Candidate, Prediction, Segmenter, load_segmenter
-
 from dicom_node import holds
 from dicom_node.coverage import cut_short
 from dicom_node.holds import Holds
@@ -19,6 +17,7 @@ from dicom_node.results.write import FORMS, write_result
 from dicom_node.sources import LoadedSource, load_sources
 from segmentation.bundle import Bundle
 from segmentation.manifest import CONTRAST_INPUT, Manifest
+from segmentation.segmenter import Candidate, Prediction, Segmenter, load_segmenter
 from segmentation.volume import Volume
 
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from segmentation.segmenter import Image
-
 from dicom_node.planning.outcome import JobError
 from dicom_node.planning.spec import Source, SourceFrame
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.frame import Frame, frames_of
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.load import load_image
+from segmentation.segmenter import Image
 
 
 @dataclass(frozen=True, eq=False)

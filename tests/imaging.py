@@ -11,9 +11,9 @@ from pydicom import dcmread
 
 from dicom_node.job import LoadedModel, run_job
 from dicom_node.planning.outcome import Outcome
-from dicom_node.planning.spec import JobSpec
 from dicom_node.planning.plan import jobs_of, plan
 from dicom_node.planning.routes import Route
+from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.instance import read_instance
 from segmentation.bundle import find_bundle
 from tests.bundles import study_bundle, threshold_bundle

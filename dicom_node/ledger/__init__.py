@@ -37,7 +37,7 @@ class Ledger:
         self.signals = Signals(db)
         self.history = history = History(db, data_dir / "history.jsonl")
         self.batches = batches = Batches(db)
-        self.arrivals = Arrivals(db, batches)
+        self.arrivals = Arrivals(db, batches, history)
         self.studies = Studies(db, batches)
         self.jobs = jobs = Jobs(db, audit)
         self.deliveries = deliveries = Deliveries(db, jobs, history, audit)

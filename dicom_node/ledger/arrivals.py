@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dicom_node.ledger.batches import Batch, Batches, Wait
 from dicom_node.ledger.database import Database
+from dicom_node.ledger.history import History
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Arrival:
 
 
 class Arrivals:
-    def __init__(self, db: Database, batches: Batches) -> None:
+    def __init__(self, db: Database, batches: Batches, history: History) -> None:
+        self._history = history
         self._db = db
         self._batches = batches
 
@@ -67,6 +69,10 @@ class Arrivals:
         self._batches.unplan(others, study, batch_id, wait=Wait.NOTHING)
 
     def _move(self, sop_uid: str, batch_id: int, *, by: int, wait: Wait) -> None:
+        first = """SELECT series_uid FROM batches WHERE id = ?1 AND NOT EXISTS
+                   (SELECT 1 FROM instances WHERE batch_id = ?1 AND moved_by NOTNULL)"""
+        for series_uid in self._db.column(first, batch_id):  # or a lost ledger would not know
+            self._history.missed(series_uid, _after(series_uid))
         own = "sop_uid = ? AND batch_id = ? AND path IS NOT NULL"
         self._db.run(f"INSERT INTO trash SELECT path FROM instances WHERE {own}", sop_uid, batch_id)
         self._db.run(
@@ -77,13 +83,20 @@ class Arrivals:
     def miss(self, sop_uid: str, series_uid: str, study: str = "") -> None:
         """Note an object that broke off or was refused, unless an earlier copy is here."""
         with self._db.transaction():
-            if self._db.run(
+            if self.miss_again(sop_uid, series_uid, study):
+                self._history.missed(series_uid, sop_uid)
+
+    def miss_again(self, sop_uid: str, series_uid: str, study: str = "") -> bool:
+        """As `miss`, for one that the history has already. Returns whether it is still missing."""
+        with self._db.transaction():
+            if is_missing := self._db.run(
                 """REPLACE INTO missed SELECT ?1, ?2, ?3 WHERE NOT EXISTS
                    (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL) RETURNING 1""",
                 *(sop_uid, series_uid, study),
             ):
                 keys = f"series {series_uid}", f"study {study}"
                 self._batches.unplan("key IN (?, ?)", *keys, wait=Wait.QUIET)
+        return bool(is_missing)
 
     def interrupt(self, series_uid: str) -> None:
         """Note that an association broke off in this series. Its next image clears that."""

@@ -1,13 +1,14 @@
 """What people decided, and which peer got which object. It is only ever added to.
 
 Each entry also goes into a journal beside the ledger, so that a ledger which is restored from a
-backup, or lost, learns again what must not be sent and what a peer may hold.
+backup, or lost, learns again what must not be sent, what a peer may hold, and which series were
+not whole.
 """
 
 import json
 import os
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +39,9 @@ class History:
 
     def stored(self, job: Job, peer: str, segs: Sequence[str]) -> None:
         self._add_once("stored", job, peer, segs)
+
+    def missed(self, series_uid: str, sop_uid: str) -> None:
+        self._add("missed", None, series_uid, detail=[sop_uid])
 
     def released_codes(self, job: Job) -> list[str] | None:
         """The codes of the holds that people have let pass; None if nobody has released it."""
@@ -78,18 +82,23 @@ class History:
         peers = self.at_peers(job).items()
         return "; ".join([reason, *(f"{p} {'has' if has else 'may have'} it" for p, has in peers)])
 
-    def catch_up(self) -> int:
-        """Enter what only the journal remembers. Returns how many entries that is."""
+    def catch_up(self) -> list[tuple[str, str]]:
+        """Enter what only the journal remembers. Returns the misses in it, as two UIDs each."""
+        missed = []
         with suppress(FileNotFoundError), self._journal.open("rb") as journal:
             journal.seek(max(journal.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
-            last = _entries(journal)[-1:]
-            if last and self._db.value("SELECT 1 FROM history WHERE token = ?", last[0][0]):
-                return 0
+            if (latest := list(_entries(journal))) and all(map(self._is_known, latest)):
+                return []
             journal.seek(0)
-            sql = f"INSERT OR IGNORE INTO history ({', '.join(FIELDS)}) VALUES (?, ?, ?, ?, ?)"
             with self._db.transaction():
-                return sum(len(self._db.run(f"{sql} RETURNING 1", *e)) for e in _entries(journal))
-        return 0
+                for entry in (each for each in _entries(journal) if not self._is_known(each)):
+                    self._db.insert("history", **entry)
+                    if entry["action"] == "missed":
+                        missed.append((json.loads(entry["detail"])[0], entry["key"]))
+        return missed
+
+    def _is_known(self, entry: dict[str, str]) -> bool:
+        return bool(self._db.value("SELECT 1 FROM history WHERE token = ?", entry["token"]))
 
     def _add_once(self, action: str, job: Job, peer: str, segs: Sequence[str]) -> None:
         sql = "SELECT 1 FROM history WHERE job_id = ? AND action = ? AND peer = ? AND detail = ?"
@@ -97,12 +106,12 @@ class History:
             self._add(action, job, str(job.result), peer, list(segs))
 
     def _add(
-        self, action: str, job: Job, key: str, peer: str = "", detail: Sequence[str] = ()
+        self, action: str, job: Job | None, key: str, peer: str = "", detail: Sequence[str] = ()
     ) -> None:
         values = (secrets.token_hex(8), action, key, peer, json.dumps(list(detail)))
         entry = dict(zip(FIELDS, values, strict=True))
         with self._db.transaction():
-            self._db.insert("history", job_id=job.id, **entry)
+            self._db.insert("history", job_id=job and job.id, **entry)
             self._append(json.dumps({"format": 1, **entry}))
 
     def _append(self, line: str) -> None:
@@ -117,10 +126,8 @@ class History:
             os.fsync(descriptor)
 
 
-def _entries(lines: Iterable[bytes]) -> list[tuple[str, ...]]:
-    entries = []
+def _entries(lines: Iterable[bytes]) -> Iterator[dict[str, str]]:
     for line in lines:
         with suppress(ValueError, LookupError, TypeError):
             entry = json.loads(line)
-            entries.append(tuple(entry[field] for field in FIELDS))
-    return entries
+            yield {field: entry[field] for field in FIELDS}

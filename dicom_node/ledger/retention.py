@@ -53,7 +53,7 @@ class Retention:
         return set(self._db.column("SELECT folder FROM jobs WHERE folder NOTNULL"))
 
     def lose(self, folders: set[str]) -> None:
-        """Note results that have vanished from the spool, so that they are made again if need be."""
+        """Note results that have vanished from the spool, to be made again if need be."""
         self._db.run(
             """UPDATE jobs SET folder = NULL WHERE folder IN (SELECT value FROM json_each(?))
                AND result NOTNULL AND state NOT IN ('queued', 'running')""",

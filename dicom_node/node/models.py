@@ -4,10 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from segmentation.segmenter import load_segmenter
-
 from dicom_node.errors import ConfigError
 from segmentation.bundle import Bundle, BundleError, find_bundle
+from segmentation.segmenter import load_segmenter
 
 LOADING_SECONDS = 300
 

@@ -42,10 +42,11 @@ def serve(site: Site, *, stop: threading.Event, reload: threading.Event) -> None
 
 def recover(ledger: Ledger, housekeeper: Housekeeper, intake: Intake) -> None:
     """Reconcile the ledger with the spool and the journal, however the last run ended."""
-    if forgotten := ledger.history.catch_up():
-        log.warning("entered %d decision(s) and deliveries that the ledger did not know", forgotten)
+    missed = ledger.history.catch_up()
     housekeeper.tidy()  # first, or what retention let go of would be adopted
     intake.adopt_strays()
+    for sop_uid, series_uid in missed:
+        ledger.arrivals.miss_again(sop_uid, series_uid)
     intake.misses.clear_incoming()
     ledger.batches.confirm_what_is_sending()
 

@@ -1,10 +1,10 @@
 """Entering what a sender began and the node did not get, even while the ledger can't be written."""
 
 import base64
-import sqlite3
 from contextlib import suppress
 
 from dicom_node.ledger import Ledger
+from dicom_node.process.loop import DISK_ERRORS
 from dicom_node.receiver.opening import Miss, miss_in
 from dicom_node.spool.folder import Spool
 
@@ -45,7 +45,7 @@ class Misses:
         """An empty file needs no room on the disk, so its name can stand in for a row."""
         try:
             self._write(sop_uid, series_uid, study)
-        except sqlite3.OperationalError:
+        except DISK_ERRORS:
             name = base64.urlsafe_b64encode(f"{sop_uid}\0{series_uid}".encode()).decode()
             with suppress(OSError):
                 (self._incoming / f"{name}{NOTE}").touch()

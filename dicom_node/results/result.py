@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from segmentation.segmenter import Image
 
 from dicom_node.planning.outcome import Measurement
 from dicom_node.planning.sequences import SHOWN, sequences
@@ -17,6 +16,7 @@ from dicom_node.results import source
 from dicom_node.results.uids import derived_uid
 from dicom_node.sources import LoadedSource
 from segmentation.manifest import Manifest, Segment
+from segmentation.segmenter import Image
 from segmentation.volume import Volume
 
 NONE_FOUND = " (none found)"

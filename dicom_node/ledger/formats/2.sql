@@ -81,11 +81,11 @@ CREATE INDEX aliases_accession ON aliases (accession COLLATE NOCASE);
 CREATE TABLE history (
     id INTEGER PRIMARY KEY,
     token TEXT NOT NULL UNIQUE,          -- names the entry in the journal too
-    action TEXT NOT NULL,                -- released, discarded, offered or stored
-    job_id INTEGER REFERENCES jobs,      -- NULL if only the journal remembered the entry
-    key TEXT NOT NULL,                   -- of the images for a discard, and else of the result
+    action TEXT NOT NULL,                -- released, discarded, offered, stored or missed
+    job_id INTEGER REFERENCES jobs,      -- NULL for a miss, or if only the journal remembered it
+    key TEXT NOT NULL,                   -- names the discarded images, the series or the result
     peer TEXT NOT NULL DEFAULT '',
-    detail TEXT NOT NULL DEFAULT '[]'    -- the holds' codes for a release, and else the SEGs' UIDs
+    detail TEXT NOT NULL DEFAULT '[]'    -- the holds' codes for a release, and else UIDs
 );
 CREATE INDEX history_job ON history (job_id);
 CREATE INDEX history_key ON history (key);

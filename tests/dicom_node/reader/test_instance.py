@@ -59,3 +59,23 @@ def test_a_spec_survives_json_and_names_no_patient(bench):
     stored = planned.job.spec.model_dump_json()
     assert JobSpec.model_validate_json(stored) == planned.job.spec
     assert "phantom" not in stored.lower()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+@settings(
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(st.booleans(), st.lists(st.tuples(st.integers(132, 2000), st.integers(0, 255)), max_size=6))
+def test_a_damaged_header_gives_a_reason_and_never_a_crash(bench, syntax, whole, damage):
+    sources = [enhanced(slices(SMALL))] if whole else slices(SMALL)
+    sources[0].file_meta.TransferSyntaxUID = syntax
+    paths = save(sources, bench.new_folder())
+    content = bytearray(paths[0].read_bytes())
+    for offset, byte in damage:
+        content[offset % len(content)] = byte
+    paths[0].write_bytes(content)
+    try:
+        assert all(decision.reason for decision in bench.plan(paths))
+    except UnreadableError as error:
+        assert "\n" not in str(error)
