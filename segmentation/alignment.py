@@ -1,6 +1,9 @@
 """Rigid registration of one series of a study to another, by mutual information."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,9 +16,15 @@ from segmentation.resampling import blurred
 BINS = 24
 POINTS = 12_000
 RADIUS_MM = 60.0  # a turn counts as the movement that it causes this far from the centre
-STAGES = ((2.0, 4.0, 0.3), (0.6, 0.8, 0.05))  # blur in voxels; first and last step in mm
 NEGLIGIBLE_MM = 0.5  # a smaller correction is no better than the headers' own word
-PROBE_MM = 4.0
+CONVINCING = 0.15  # an agreement that needs no second attempt
+
+Stage = tuple[float, float, float]
+"""The blur in voxels, and the optimiser's first and last step in millimetres."""
+
+FINE: Stage = (0.6, 0.8, 0.05)
+# Much blur reaches far, but can slide along thick slices; so the second attempt has less.
+ATTEMPTS: tuple[tuple[Stage, ...], ...] = (((2.0, 4.0, 0.3), FINE), ((1.0, 1.5, 0.3), FINE))
 
 
 @dataclass(frozen=True)
@@ -24,9 +33,9 @@ class Alignment:
 
     Attributes:
         matrix: 4×4, from the series' own positions to the reference's.
-        agreement: The share of the mutual information, deep inside the organ, that is lost when
-            the series is moved by 4 mm. Fine detail makes it high; another head, or the same in
-            a wrong place, agrees only in the large, and gives little.
+        agreement: How much better the fine detail deep inside the organ correlates there than
+            three voxels away. Another head, or the same in a wrong place, agrees only in the
+            large, and gives little.
     """
 
     matrix: np.ndarray
@@ -39,20 +48,38 @@ def align(series: Organ, reference: Organ) -> Alignment:
     coarse = tuple(slice(side.start, side.stop, 2) for side in box)
     body = (reference.mask & foreground(reference.pixels[0]))[coarse]
     body = ndimage.binary_closing(body, iterations=2)
-    near, deep = ndimage.binary_dilation(body), ndimage.binary_erosion(body, iterations=2)
+    near, deep = ndimage.binary_dilation(body), ndimage.binary_erosion(body, iterations=3)
+    best = Alignment(np.eye(4), 0)
+    for stages in ATTEMPTS:
+        # ITK raises this for images that hardly overlap, or that are blank.
+        with suppress(RuntimeError):
+            matrix = _registered(series, reference, stages, coarse, near)
+            moved = series.grid.holding(series.pixels).moved(matrix)
+            beside = reference.grid.cropped(box).sample(moved)[0]
+            found = Alignment(matrix, _agreement(reference.pixels[0][box], beside, deep))
+            best = max(best, found, key=lambda each: each.agreement)
+        if best.agreement >= CONVINCING:
+            break
+    return best
+
+
+def _registered(
+    series: Organ,
+    reference: Organ,
+    stages: Sequence[Stage],
+    box: tuple[slice, ...],
+    mask: np.ndarray,
+) -> np.ndarray:
+    """The matrix of an ``Alignment``, found on the ``mask`` within that box of the reference."""
     centre = _centre(reference)
     starts = [_rigid(centre, shift) for shift in (np.zeros(3), _centre(series) - centre)]
-    try:
-        for stage, (sigma, *steps) in enumerate(STAGES):
-            fixed, moving = _smoothed(reference, sigma, coarse), _smoothed(series, sigma)
-            method = _method(fixed, near)
-            if not stage:
-                transform = max(starts, key=lambda at: _information(method, fixed, moving, at))
-            _optimise(method, fixed, moving, transform, *steps)
-        agreement = _agreement(_method(fixed, deep), fixed, moving, transform)
-    except RuntimeError:  # ITK's word for images that hardly overlap, or that are blank
-        return Alignment(np.eye(4), 0)
-    return Alignment(_matrix(transform), agreement)
+    for sigma, *steps in stages:
+        fixed, moving = _smoothed(reference, sigma, box), _smoothed(series, sigma)
+        method = _method(fixed, mask)
+        if len(starts) > 1:
+            starts = [max(starts, key=partial(_information, method, fixed, moving))]
+        _optimise(method, fixed, moving, starts[0], *steps)
+    return _matrix(starts[0])
 
 
 def _centre(organ: Organ) -> np.ndarray:
@@ -119,20 +146,29 @@ def _optimise(
     method.Execute(fixed, moving)
 
 
-def _agreement(
-    method: sitk.ImageRegistrationMethod,
-    fixed: sitk.Image,
-    moving: sitk.Image,
-    transform: sitk.Euler3DTransform,
-) -> float:
-    def information(shift: np.ndarray) -> float:
-        probe = sitk.Euler3DTransform(transform)
-        probe.SetTranslation((transform.GetTranslation() + shift).tolist())
-        return _information(method, fixed, moving, probe)
+def _agreement(first: np.ndarray, second: np.ndarray, deep: np.ndarray) -> float:
+    """For two images on one grid, with ``deep`` on every second voxel of it.
 
-    probes = PROBE_MM * np.array([[1, 1, 1], [-1, -1, 1], [1, -1, -1], [-1, 1, -1]]) / 3**0.5
-    best = information(np.zeros(3))
-    return 1 - float(np.mean(list(map(information, probes)))) / best if best > 0 else 0
+    The correlation is local and unsigned, since two sequences may rank two tissues either way.
+    """
+
+    def local(values: np.ndarray) -> np.ndarray:
+        return blurred(values, np.full(3, 3.0))
+
+    def detail(smooth: np.ndarray) -> np.ndarray:
+        coarse = np.ascontiguousarray(smooth[::2, ::2, ::2])
+        return coarse - blurred(coarse, np.ones(3))
+
+    smooth = [blurred(image / (np.ptp(image) or 1), np.full(3, 0.8)) for image in (first, second)]
+    x = detail(smooth[0])
+    energy = local(x * x)
+
+    def correlation(shift: tuple[int, int, int]) -> float:
+        y = detail(np.roll(smooth[1], shift, (0, 1, 2)))
+        each = np.abs(local(x * y)) / np.sqrt(energy * local(y * y) + 1e-14)
+        return float(each[deep].sum() / max(1, deep.sum()))
+
+    return correlation((0, 0, 0)) - (correlation((2, 2, 1)) + correlation((-1, -2, 2))) / 2
 
 
 def _matrix(transform: sitk.Euler3DTransform) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import scipy.linalg
 import scipy.ndimage
+from scipy.spatial.transform import Rotation
 
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.load import load_volume
@@ -34,12 +35,13 @@ def brats_cases(folder):
 
 
 def as_series(volume: Volume, sequence):
+    """With no `sequence`, its header says nothing of what it is."""
     steps = np.stack([volume.row_step, volume.column_step])
     spacing = np.linalg.norm(steps, axis=1)
     axes, shape = (steps / spacing[:, None])[::-1], volume.voxels.shape[2:]
     geometry = Geometry(tuple(axes), tuple(spacing), shape, tuple(volume.heights))
     voxels = volume.voxels[0] * (4000 / volume.voxels.max())
-    header = HEADERS[sequence] | {"BodyPartExamined": "BRAIN"}
+    header = HEADERS.get(sequence, {"SeriesDescription": None}) | {"BodyPartExamined": "BRAIN"}
     series = slices(geometry, field=lambda _: voxels.clip(0), **header)
     return [
         changed(image, ImagePositionPatient=[f"{mm:.4f}" for mm in origin])
@@ -89,6 +91,33 @@ def resliced(volume, axis, mm=None):
         affine[:, 3] += affine[:, 0] * (ratio - 1) / 2
         affine[:, 0] *= ratio
     return Volume.from_affine(voxels, affine)
+
+
+def movement(centre, rng, mm=5, degrees=4):
+    """The 4×4 matrix of a head that turns about `centre` and shifts, by up to that much an axis."""
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.from_euler("xyz", rng.uniform(-degrees, degrees, 3), True).as_matrix()
+    matrix[:3, 3] = centre - matrix[:3, :3] @ centre + rng.uniform(-mm, mm, 3)
+    return matrix
+
+
+def as_thick_slices(volumes, rng, mm=5):
+    """A study whose first series is axial, and whose others are in other planes and have moved."""
+    (first, reference), *others = volumes.items()
+    centre = affine_of(reference) @ [*np.divide(reference.voxels.shape[1:], 2), 1]
+    turn = rng.integers(3)
+    return {first: resliced(reference, 0, mm)} | {
+        name: resliced(volume, (turn + number) % 3, mm).moved(movement(centre, rng))
+        for number, (name, volume) in enumerate(others)
+    }
+
+
+def part_of(volume, brain, axis, start, stop):
+    """The slices across that axis between two shares of the way through the mask `brain`."""
+    whole, below = resliced(volume, axis), brain.swapaxes(0, axis).sum((1, 2)).cumsum()
+    first, last = np.searchsorted(below, np.multiply([start, stop], below[-1]))
+    kept = slice(first, None if stop == 1 else last)
+    return replace(whole, voxels=whole.voxels[:, kept], origins=whole.origins[kept])
 
 
 def moved_into(head, cavity, brain):

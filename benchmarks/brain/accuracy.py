@@ -2,82 +2,109 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.brain.sets import SETS, open_sets
 from segmentation.bundle import Bundle
-from segmentation.model import Model
 from segmentation.volume import Volume
 from tests import brains
-from tests.imaging import Bench, scanner_files, seg_masks
+from tests.imaging import Bench, scanner_files
 from tests.needs import shared_data
 from training.metrics import dice
 
-PLANES = ("axial", "coronal", "sagittal")
-THICK_MM = 5
-
-Trial = tuple[str, str, Volume, np.ndarray]
-"""The table's row, the sequence, the series and its true masks."""
+POOR = 30
 
 
-def accuracy(bundle: Bundle, folder: Path) -> Iterator[str]:
-    yield from _table(_stripped(), bundle, Bench(folder))
+@dataclass(frozen=True)
+class Trial:
+    """A study for one row of the table. ``truth`` lies on its first series, if there is a tumour.
+
+    Attributes:
+        scored: Which of WT, TC and ET are labelled.
+        described: Whether the headers name the sequences.
+    """
+
+    row: str
+    name: str
+    volumes: dict[str, Volume]
+    truth: np.ndarray | None = None
+    scored: Sequence[bool] = (True, True, True)
+    described: bool = True
 
 
-def heads(bundle: Bundle, folder: Path) -> Iterator[str]:
+@dataclass(frozen=True)
+class Score:
+    dice: list[float]
+    held: bool
+    found: bool
+
+
+def accuracy(bundle: Bundle, folder: Path, part: str) -> Iterator[str]:
+    rows: dict[str, list[Score]] = defaultdict(list)
     bench = Bench(folder)
+    for trial in _trials(bundle, part):
+        score, hold = _scored(trial, bundle, bench)
+        rows[trial.row].append(score)
+        yield f"{trial.row}: {trial.name}: {np.round(score.dice, 1)}, found: {score.found}; {hold}"
+    yield f"| Input | Cases | Dice | Held | Passed with Dice under {POOR} | Passed with a finding |"
+    for row, scores in rows.items():
+        means = " / ".join(f"{mean:.1f}" for mean in np.mean([s.dice for s in scores], axis=0))
+        passed = [score for score in scores if not score.held]
+        poor = sum(score.dice[0] < POOR for score in passed if score.dice)
+        counts = len(scores) - len(passed), poor, sum(score.found for score in passed)
+        yield f"| {row} | {len(scores)} | {means} | {' | '.join(map(str, counts))} |"
+
+
+def _trials(bundle: Bundle, part: str) -> Iterator[Trial]:
+    rng, segments = np.random.default_rng(0), bundle.manifest.segments
+    for case in open_sets(SETS, part)[0].cases:
+        (folder, name), labelled = case.name.split("/"), case.read()
+        volumes = dict(zip(case.channels, labelled.channels, strict=True))
+        truth, scored = case.masks(labelled, segments), list(map(case.is_labelled, segments))
+        if folder == "brats":
+            yield Trial("BraTS, four series", name, volumes, truth)
+            yield Trial("BraTS, with no descriptions", name, volumes, truth, described=False)
+            thick = brains.resliced(volumes["t1ce"].holding(truth), 0, 5).voxels > 0.5
+            yield Trial("BraTS, thick and moved", name, brains.as_thick_slices(volumes, rng), thick)
+            for sequence, volume in volumes.items():
+                yield Trial(f"BraTS, {sequence} alone", name, {sequence: volume}, truth)
+        elif folder == "heads-no-tumour":
+            yield Trial("No tumour, the study", name, volumes)
+            if "flair" in volumes:
+                yield Trial("No tumour, flair alone", name, {"flair": volumes["flair"]})
+        else:
+            yield Trial(f"{folder}, the study", name, volumes, truth, scored)
+            if "flair" in volumes:
+                yield Trial(
+                    f"{folder}, flair alone", name, {"flair": volumes["flair"]}, truth, scored
+                )
+    for name, volumes, truth in brains.brats_cases(shared_data("brats/test-1mm")):
+        yield Trial("BraTS at 1 mm, t1ce and flair", name, volumes, truth)
     for name in brains.VOLUNTEERS:
-        job = bench.run(scanner_files(name), bundle)
-        found = [f"{each.value:g} {each.unit}" for each in job.outcome.measurements]
-        voxels = seg_masks(job.read()).sum()
-        yield f"{name}: {voxels} voxels, {', '.join(found)}; held: {job.outcome.hold}"
-    yield from _table(_in_heads(bundle, bench), bundle, bench)
+        yield Trial("No tumour, the study", name, {"t1": brains.scanned(scanner_files(name))})
 
 
-def _stripped() -> Iterator[Trial]:
-    for _, volumes, truth in brains.brats_cases(shared_data("brats/test")):
-        for sequence, volume in volumes.items():
-            yield "As they are", sequence, volume, truth
-            labels = replace(volume, voxels=truth.astype(np.float32))
-            for axis, plane in enumerate(PLANES):
-                thick, shares = (brains.resliced(v, axis, THICK_MM) for v in (volume, labels))
-                yield f"{THICK_MM} mm {plane}", sequence, thick, shares.voxels > 0.5
-    for _, volumes, truth in brains.brats_cases(shared_data("brats/test-1mm")):
-        yield from (("One case at 1 mm", *pair, truth) for pair in volumes.items())
-
-
-def _in_heads(bundle: Bundle, bench: Bench) -> Iterator[Trial]:
-    """The volunteer's own brain, as the extractor finds it, makes way for each test case's."""
-    extractor = Model.load(bundle).extractor
-    assert extractor, "the model has no extractor"
-    for name in brains.VOLUNTEERS:
-        head = brains.scanned(bench, scanner_files(name))
-        cavity = extractor.segment(head).masks[0]
-        for _, volumes, truth in brains.brats_cases(shared_data("brats/test")):
-            layers = np.concatenate([*(v.voxels for v in volumes.values()), truth])
-            moved = brains.moved_into(head, cavity, replace(volumes["t1"], voxels=layers))
-            masks = moved[-len(truth) :] > 0.5
-            for sequence, brain in zip(volumes, moved, strict=False):
-                yield f"In {name}", sequence, brains.set_inside(head, cavity, brain), masks
-                yield f"Stripped, as {name}", sequence, replace(head, voxels=brain[None]), masks
-
-
-def _table(trials: Iterator[Trial], bundle: Bundle, bench: Bench) -> Iterator[str]:
-    scores: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    holds = defaultdict(list)
-    for row, sequence, volume, truth in trials:
-        series = brains.as_series(volume, sequence)
-        job = bench.run(series, bundle)
-        scores[row][sequence].append(list(map(dice, brains.masks_on(series, job.read()), truth)))
-        holds[row].append(job.outcome.hold is not None)
-        shutil.rmtree(job.order.frames[0].path.parent)
-    yield f"| | {' | '.join(brains.HEADERS)} | Held |"
-    for row, columns in scores.items():
-        means = (
-            np.mean(columns[name], axis=0) if name in columns else [] for name in brains.HEADERS
-        )
-        cells = (" / ".join(f"{score:.1f}" for score in mean) for mean in means)
-        yield f"| {row} | {' | '.join(cells)} | {sum(holds[row])} of {len(holds[row])} |"
+def _scored(trial: Trial, bundle: Bundle, bench: Bench) -> tuple[Score, str | None]:
+    """The SEG is read back onto the series that it refers to. A segment that it lacks is empty."""
+    study = [
+        brains.as_series(volume, sequence if trial.described else None)
+        for sequence, volume in trial.volumes.items()
+    ]
+    job = bench.run([image for series in study for image in series], bundle)
+    seg = job.read()
+    uid = seg.ReferencedSeriesSequence[0].SeriesInstanceUID
+    masks = brains.masks_on(next(s for s in study if s[0].SeriesInstanceUID == uid), seg)
+    scores = []
+    if trial.truth is not None:
+        wanted = 3 if "t1ce" in trial.volumes else 1
+        found = [*masks, *np.zeros_like(trial.truth)][:wanted]
+        scores = [
+            dice(f, t) for f, t, s in zip(found, trial.truth, trial.scored, strict=False) if s
+        ]
+    for written in bench.folder.iterdir():
+        shutil.rmtree(written)
+    return Score(scores, job.outcome.hold is not None, bool(masks.any())), job.outcome.hold

@@ -1,43 +1,63 @@
-"""Whether domain codes cluster by sequence, as the paper claims."""
+"""Whether the domain codes of unseen patients tell their sequences, and what a code is worth."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import torch
+from matplotlib.figure import Figure
 
-from segmentation.bundle import Bundle
+from benchmarks.brain.sets import SETS, open_sets
 from segmentation.model import Model
+from segmentation.study import joined
 from tests.brains import brats_cases
 from tests.needs import shared_data
+from training.metrics import dice
+
+NAMES = {"t1": "T1", "t1ce": "T1 with contrast", "t2": "T2", "flair": "FLAIR"}
 
 
-def codes(bundle: Bundle, _: Path) -> Iterator[str]:
-    model = Model.load(bundle)
-    model.extractor = None  # these brains are stripped already
-    known, _, known_sequences = _codes(model, "train")
-    new, patients, sequences = _codes(model, "test")
-    nearest = known_sequences[cdist(new, known).argmin(axis=1)]
-    for name in np.unique(sequences):
-        yield f"The training codes nearest to the test cases' {name}: {nearest[sequences == name]}"
-    yield f"Of the same sequence: {(nearest == sequences).sum()} of {len(new)}"
-    yield f"Silhouette of the test codes by sequence: {silhouette(new, sequences):.2f}"
-    yield f"The same by patient: {silhouette(new, patients):.2f}"
+def codes(model: Model, picture: Path) -> Iterator[str]:
+    network, settings = model.predictor.network, model.manifest.runtime.preprocessing
+    rows = []
+    for case in open_sets(SETS, "test")[0].cases:
+        for name, volume in zip(case.channels, case.read().channels, strict=True):
+            organ = model.preprocessor.organ(volume)
+            code = network.codes(joined({name: organ}, {}, settings).normalised())[0]
+            guess = model.manifest.inputs[model.preprocessor.probabilities(organ).argmax()]
+            rows.append((code.cpu().numpy(), name, guess, case.name.startswith("brats")))
+    points, names, guesses, stripped = map(np.array, zip(*rows, strict=True))
+    for name in NAMES:
+        yield f"{name}: {(guesses[names == name] == name).sum()} of {(names == name).sum()}"
+    yield f"Codes that match their sequence: {(guesses == names).sum()} of {len(names)}"
+    _plot(points, names, stripped, picture)
+    yield from _ablation(model)
 
 
-def silhouette(points: np.ndarray, groups: np.ndarray) -> float:
-    """From -1 to 1: how much nearer a point is to its own group than to the next, on average."""
-    member = groups[:, None] == np.unique(groups)
-    means = cdist(points, points) @ member / (member.sum(axis=0) - member)
-    own, other = means[member], np.where(member, np.inf, means).min(axis=1)
-    return float(np.mean((other - own) / np.maximum(own, other)))
+def _ablation(model: Model) -> Iterator[str]:
+    """A code of 0 is the mean of those that the generator was trained on."""
+    scores = []
+    for _, volumes, truth in brats_cases(shared_data("brats/test")):
+        organs = list(map(model.preprocessor.organ, volumes.values()))
+        numbers = {name: number for number, name in enumerate(volumes)}
+        study = model.preprocessor.study(numbers, organs).image
+        image = study.normalised()
+        own = model.predictor.network.codes(image)
+        passes = (model.predictor.predict(image, each) for each in (own, torch.zeros_like(own)))
+        scores.append([list(map(dice, study.restore(each.logits), truth)) for each in passes])
+    for name, means in zip(("Its own codes", "A constant code"), np.mean(scores, 0), strict=True):
+        yield f"{name}: {' / '.join(f'{mean:.1f}' for mean in means)}"
 
 
-def _codes(model: Model, part: str) -> tuple[np.ndarray, ...]:
-    """Codes, patients and sequences."""
-    rows = [
-        (model.code(model.frame(volume).normalised())[0].cpu().numpy(), patient, sequence)
-        for patient, volumes, _ in brats_cases(shared_data(f"brats/{part}"))
-        for sequence, volume in volumes.items()
-    ]
-    return tuple(map(np.array, zip(*rows, strict=True)))
+def _plot(points: np.ndarray, names: np.ndarray, stripped: np.ndarray, path: Path) -> None:
+    centred = points - points.mean(axis=0)
+    first, *others = (centred @ np.linalg.svd(centred, full_matrices=False)[2][:3].T).T
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    for number, (axes, other) in enumerate(zip(figure.subplots(1, 2), others, strict=True), 2):
+        for colour, (name, label) in enumerate(NAMES.items()):
+            for kind, marker, note in ((stripped, "o", "BraTS"), (~stripped, "x", "whole head")):
+                chosen, style = kind & (names == name), {"c": f"C{colour}", "marker": marker}
+                axes.scatter(first[chosen], other[chosen], label=f"{label}, {note}", **style)
+        axes.set(xlabel="Principal component 1", ylabel=f"Principal component {number}")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+    figure.savefig(path, dpi=100)

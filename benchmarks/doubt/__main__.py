@@ -11,7 +11,8 @@ from scipy.stats import spearmanr
 from benchmarks.doubt import brain, retina
 from benchmarks.doubt.unseen import left_out
 from segmentation.bundle import find_bundle
-from segmentation.model import Image, Model
+from segmentation.model import Model
+from segmentation.segmenter import Image
 from tests.needs import DATA
 from training.metrics import dice
 
@@ -33,7 +34,7 @@ def main(
                 count(f"{name}, left out, with a Dice of {POOR} or more", good)
             return
         loaded = Model.load(find_bundle(model or shipped))
-        for name, images in inputs.groups(DATA, Path(folder)).items():
+        for name, images in inputs.groups(DATA).items():
             count(name, [loaded.segment(image).doubt for image in images])
     rank(loaded, inputs.degraded(DATA))
 

@@ -13,7 +13,7 @@ from segmentation.bundle import find_bundle
 from segmentation.model import Model
 from segmentation.volume import Volume
 from tests import brains
-from tests.imaging import Bench, scanner_files
+from tests.imaging import scanner_files
 from training.data.dataset import Dataset
 from training.data.layouts import open_dataset
 
@@ -40,22 +40,19 @@ def sets(data: Path) -> dict[str, Dataset]:
     }
 
 
-def groups(data: Path, folder: Path) -> dict[str, Iterable[Volume]]:
-    bench, rng = Bench(folder), np.random.default_rng(1)
-    heads = [brains.scanned(bench, scanner_files(name)) for name in brains.VOLUNTEERS]
+def groups(data: Path) -> dict[str, Iterable[Volume]]:
+    rng = np.random.default_rng(1)
+    heads = [brains.scanned(scanner_files(name)) for name in brains.VOLUNTEERS]
     good = [*islice(_volumes(data / "brats/test"), 0, None, 3), *heads]
     stripped = good[: -len(heads)]
     thick = [brains.resliced(volume, 0, 5) for volume in stripped]
     shape = good[0].voxels.shape
     noise = (ndimage.gaussian_filter(rng.normal(100, 20, shape), blur) for blur in (0, 1, 2, 4))
     return {
-        "Labelled, training": _volumes(data / "brats/train"),
         "Labelled, test": chain(_volumes(data / "brats/test"), _volumes(data / "brats/test-1mm")),
         "Volunteers' heads": heads,
         "Other anatomy, CT and scanned phantoms": (
-            brains.scanned(bench, paths)
-            for paths in map(scanner_files, OTHER_SCANS)
-            if any(decision.order for decision in bench.plan(paths))
+            map(brains.scanned, map(scanner_files, OTHER_SCANS))
         ),
         "Drawn phantoms": (_like(good[0], each) for each in _drawn(shape[1:], rng)),
         "Noise or blank": (
@@ -115,11 +112,4 @@ def _parts(volumes: list[Volume], spans: Iterable[tuple[float, float]]) -> Itera
     for number, volume in enumerate(volumes):
         brain = extractor.segment(volume).masks[0]
         for turn, (start, stop) in enumerate(spans):
-            axis = (number + turn) % 3
-            whole, below = (
-                brains.resliced(volume, axis),
-                brain.swapaxes(0, axis).sum((1, 2)).cumsum(),
-            )
-            first, last = np.searchsorted(below, np.multiply([start, stop], below[-1]))
-            kept = slice(first, None if stop == 1 else last)
-            yield replace(whole, voxels=whole.voxels[:, kept], origins=whole.origins[kept])
+            yield brains.part_of(volume, brain, (number + turn) % 3, start, stop)

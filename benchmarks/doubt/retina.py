@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import skimage.data
 
-from segmentation.model import Image
+from segmentation.segmenter import Image
 from training.data.dataset import Dataset
 from training.data.files import image_files, read_image
 from training.data.layouts import open_dataset
@@ -41,7 +41,7 @@ def sets(data: Path) -> dict[str, Dataset]:
     return {name: open_dataset(data / "fundus" / name) for name in SETS}
 
 
-def groups(data: Path, _: Path) -> dict[str, Iterable[Image]]:
+def groups(data: Path) -> dict[str, Iterable[Image]]:
     fundus, samples = data / "fundus", Path(skimage.data.__file__).parent
     tests = [fundus / name / "test/images" for name in SETS]
     retinas = ("retina", "microaneurysms")

@@ -27,7 +27,10 @@ def test_shipped_models_are_small_and_have_scores_and_a_card():
 def test_the_digest_follows_what_shapes_a_result_and_nothing_else(tmp_path):
     first = find_bundle("a", base=threshold_bundle(tmp_path / "a", dimensions=2).parent)
     assert edited(first.path, scores={"new": 1}, description="New.").digest == first.digest
-    second = edited(first.path, preprocessing={"kind": "photograph", "size": 64})
+    runtime = first.manifest.runtime.model_dump(mode="json")
+    second = edited(
+        first.path, runtime=runtime | {"preprocessing": {"kind": "photograph", "size": 64}}
+    )
     (first.path / WEIGHTS).write_bytes(b"others")
     assert len({first.digest, second.digest, find_bundle(first.path).digest}) == 3
 
@@ -35,7 +38,8 @@ def test_the_digest_follows_what_shapes_a_result_and_nothing_else(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "not of format 1"),
+        ({"format": 3}, "not of format 1 or 2"),
+        ({"inputs": ["t1", "t2"]}, "several inputs"),
         ({"colour": "red"}, "colour"),
         ({"dimensions": 3}, "3D model can't take a photograph"),
         ({"segments": []}, "segments"),

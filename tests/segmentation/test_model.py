@@ -43,22 +43,26 @@ def test_a_result_is_the_same_alone_after_and_beside_another(model, alone):
 
 
 def test_inference_changes_nothing_and_takes_no_gradient(model):
-    before, gradients = deepcopy(model.network.state_dict()), []
+    before, gradients = deepcopy(model.predictor.network.state_dict()), []
     hooks = [
         module.register_forward_hook(lambda *_: gradients.append(torch.is_grad_enabled()))
-        for module in model.network.modules()
+        for module in model.predictor.network.modules()
     ]
     model.segment(B)
     for hook in hooks:
         hook.remove()
     assert gradients and not any(gradients)
-    assert all(parameter.grad is None for parameter in model.network.parameters())
-    assert all(torch.equal(before[key], value) for key, value in model.network.state_dict().items())
+    assert all(parameter.grad is None for parameter in model.predictor.network.parameters())
+    assert all(
+        torch.equal(before[key], value)
+        for key, value in model.predictor.network.state_dict().items()
+    )
 
 
 def test_another_domain_code_changes_the_mask(model):
-    view, other = model.frame(A).normalised(), model.frame(B).normalised()
-    own, foreign = (model.values(view, model.code(source)) > 0 for source in (view, other))
+    image, other = (model.preprocessor.single(each).image.normalised() for each in (A, B))
+    codes = map(model.predictor.network.codes, (image, other))
+    own, foreign = (model.predictor.predict(image, code).logits > 0 for code in codes)
     assert (own != foreign).sum() > 100
 
 
@@ -107,7 +111,7 @@ def test_a_volume_s_masks_come_back_on_its_own_voxels(tmp_path):
     assert np.array_equal(masks, [voxels[0] > 0, voxels[0] > 600])
     assert not model.segment(Volume.from_affine(0 * voxels + 7, affine)).masks.any()
 
-    model.manifest = model.manifest.model_copy(update={"exclusive": True})
+    model = Model.of(model.manifest.model_copy(update={"exclusive": True}), model.predictor, None)
     assert model.segment(Volume.from_affine(voxels, affine)).masks.sum(axis=0).max() == 1
     with pytest.raises(ValueError, match="too large"):
         model.segment(Volume.from_affine(voxels, np.diag([30.0, 30, 30, 1])))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from segmentation.manifest import OrganLimits
-from segmentation.organ import Organ
+from segmentation.organ import Extractor
+from segmentation.plans import OrganLimits, VolumeSettings
+from segmentation.segmenter import Doubt, Prediction
 from segmentation.volume import Grid
 
 GRID = Grid((-80, -80, -80), (2, 2, 2), (81, 81, 81))
@@ -14,21 +15,38 @@ def ball(radius):
     return radius**2 > X**2 + Y**2 + Z**2
 
 
-def cut_out(mask, unfamiliar=False, step=2):
-    pixels = (100 + X[None]).astype(np.float32)
-    scan = Grid(GRID.origin, (step, 2, 2), GRID.shape).holding(pixels)
-    return Organ.cut_out(pixels, GRID, mask, scan=scan, name="Brain", unfamiliar=unfamiliar)
+class Finding:
+    """A segmenter that finds this mask, which lies on GRID."""
+
+    def __init__(self, mask, doubts):
+        self.mask, self.doubts = GRID.holding(mask[None]), doubts
+
+    def segment(self, volume):
+        grid = Grid.covering(volume, GRID.spacing)
+        return Prediction(grid.sample(self.mask) > 0.5, None, 1, self.doubts)
+
+
+def found(mask, unfamiliar=False, step=1, pixels=100 + X):
+    scan = GRID.cropped([slice(None, None, step), slice(None), slice(None)])
+    segmenter = Finding(mask, (Doubt("unsure", ""),) * unfamiliar)
+    settings = VolumeSettings(spacing=GRID.spacing)
+    return Extractor(segmenter, "Brain", WHOLE).find(scan.holding(pixels[None, ::step]), settings)
+
+
+def reason_of(organ):
+    (doubt,) = organ.doubts
+    return doubt.message
 
 
 def test_the_organ_keeps_its_place_and_loses_its_surroundings():
-    organ = cut_out(ball(60))
-    voxels = organ.volume.voxels[0]
+    organ = found(ball(60))
+    voxels = organ.cut_out().voxels[0]
     middle = np.array(voxels.shape) // 2
-    centre = organ.volume.origins[middle[0]] + middle[1:] @ [[0, 2, 0], [2, 0, 0]]
+    centre = organ.cut_out().origins[middle[0]] + middle[1:] @ [[0, 2, 0], [2, 0, 0]]
     assert centre.tolist() == [0, 0, 0] and voxels[tuple(middle)] == 100
     assert (voxels > 20).sum() == ball(60).sum()
-    assert organ.ml == pytest.approx(905, rel=0.01)
-    assert organ.doubt(WHOLE) is None
+    assert organ.extent.ml == pytest.approx(905, rel=0.01)
+    assert not organ.doubts
 
 
 @pytest.mark.parametrize(
@@ -42,12 +60,23 @@ def test_the_organ_keeps_its_place_and_loses_its_surroundings():
     ],
 )
 def test_what_is_no_whole_organ_is_doubted(mask, reason):
-    assert reason in cut_out(mask).doubt(WHOLE)
+    assert reason in reason_of(found(mask))
 
 
 def test_slices_far_apart_are_doubted():
-    assert "too far apart" in cut_out(ball(60), step=15).doubt(WHOLE)
+    assert "too far apart" in reason_of(found(ball(60), step=8))
 
 
 def test_the_extractors_own_doubt_counts():
-    assert "no brain" in cut_out(ball(60), unfamiliar=True).doubt(WHOLE)
+    assert "no brain" in reason_of(found(ball(60), unfamiliar=True))
+
+
+def test_a_stripped_scan_keeps_all_that_it_shows():
+    dented = ball(60) & (X < 45)
+    assert np.array_equal(found(dented, pixels=100 * ball(60)).widened().mask, ball(60))
+
+
+def test_in_a_whole_head_the_organ_grows_most_in_its_dents():
+    dent = (X - 60) ** 2 + Y**2 + Z**2 < 10**2
+    mask = found(ball(60) & ~dent).widened().mask
+    assert mask[dent & ball(56)].all() and not mask[~ball(65)].any()

@@ -1,7 +1,7 @@
 import numpy as np
 
-from segmentation.manifest import ComponentFilter
-from segmentation.postprocessing import clean, nested, tidied
+from segmentation.plans import ComponentFilter
+from segmentation.postprocessing import clean, filter_components, nested
 from tests.bundles import tiny_manifest
 
 SPACING = (2, 2, 2)
@@ -17,15 +17,16 @@ def three_cubes():
 
 
 def kept(**rules):
-    return (tidied(three_cubes(), ComponentFilter(**rules), SPACING) > 0).sum()
+    return (filter_components(three_cubes(), ComponentFilter(**rules), SPACING) > 0).sum()
 
 
-def test_each_rule_drops_its_own_pieces():
+def test_each_rule_drops_its_own_components():
     assert kept() == 999 + 216 + 27
     assert kept(least_ml=1) == 999 + 216
     assert kept(least_chance=0.7) == 999 + 27
     assert kept(least_chance=0.7, large_ml=1.5) == 999 + 216 + 27
     assert kept(solid=True) == 1000
+    assert kept(least_segment_ml=9) == 999 + 216 + 27 and kept(least_segment_ml=10) == 0
 
 
 def test_an_empty_result_is_faint_if_much_was_dropped():

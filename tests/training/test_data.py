@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from tests.needs import shared_data
 from tests.training import layouts
-from training.data.dataset import held_out
+from training.data.dataset import held_out, selected
 from training.data.files import file_case, read_image
 from training.data.layouts import open_dataset
 from training.errors import TrainingError
@@ -62,10 +62,21 @@ def test_a_stray_label_value_is_named(value, message, tmp_path):
         checked(tmp_path)
 
 
-def test_a_missing_sequence_is_named(tmp_path):
+def test_a_missing_sequence_is_named_unless_the_model_takes_any_of_them(tmp_path):
     (layouts.brats(tmp_path) / "c2/c2_flair.nii.gz").unlink()
     with pytest.raises(TrainingError, match="c2 has no flair"):
-        open_dataset(tmp_path)
+        selected([open_dataset(tmp_path)], {"inputs": []}, False)
+    dataset, settings = selected([open_dataset(tmp_path)], {}, False)
+    assert settings["inputs"] == ["t1ce", "flair"]
+    assert [len(case.channels) for case in dataset.cases] == [2, 2, 1, 2]
+
+
+def test_a_case_without_labels_is_named_unless_its_set_is_said_to_be_empty(tmp_path):
+    (layouts.brats(tmp_path / "well") / "c2/c2_seg.nii.gz").unlink()
+    with pytest.raises(TrainingError, match="c2 has no seg"):
+        open_dataset(tmp_path / "well")
+    dataset = open_dataset(tmp_path / "well", settings={"sets": {"well": {"empty": True}}})
+    assert [case.read().labels.any() for case in dataset.cases] == [True, True, False, True]
 
 
 @pytest.mark.parametrize("mode", ["1", "P", "RGB", "RGBA", "I;16"])
@@ -86,11 +97,33 @@ def test_channels_are_chosen_by_name_or_taken_one_by_one(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_both_eyes_fall_on_one_side_of_the_split(seed, tmp_path):
-    cases = [file_case(f"Image_{n}{eye}", [], tmp_path) for n in range(10) for eye in "LR"]
+@pytest.mark.parametrize("endings", ["LR", ["_visit1", "_visit2"]])
+def test_both_eyes_or_visits_fall_on_one_side_of_the_split(endings, seed, tmp_path):
+    cases = [file_case(f"Image_{n}{end}", [], tmp_path) for n in range(10) for end in endings]
     held = held_out(cases, 0.2, seed)
     assert held[::2] == held[1::2]
     assert sum(held) == 4
+
+
+def test_the_folds_hold_each_patient_out_once(tmp_path):
+    cases = [file_case(f"c{n}", [], tmp_path) for n in range(11)]
+    assert (
+        np.sum([held_out(cases, 1 / 3, 0, fold) for fold in range(3)], axis=0).tolist() == [1] * 11
+    )
+
+
+def test_training_reads_the_values_that_the_node_reads(tmp_path):
+    voxels, labels = layouts.phantom(0)
+    voxels[:, 0] = 4095
+    series = layouts.write_series(tmp_path / "p", voxels)
+    for image in series:
+        image.PhotometricInterpretation = "MONOCHROME1"
+        image.add_new("PixelPaddingValue", "SS", 4095)
+        image.save_as(tmp_path / "p" / image.SOPInstanceUID, enforce_file_format=True)
+    layouts.write_seg(tmp_path / "seg", series, {"ball": labels > 0})
+    read = open_dataset(tmp_path).cases[0].read().image.voxels[0]
+    assert not read[:, 0].any()
+    assert np.array_equal(read[:, 1:], voxels[:, 1:].max() - voxels[:, 1:])
 
 
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])

@@ -4,7 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from segmentation.manifest import VolumeSettings
+from segmentation.plans import VolumeSettings
 from segmentation.preprocessing.scan import PreprocessedVolume
 from segmentation.volume import Volume
 from tests.training import layouts

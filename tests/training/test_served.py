@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
-from training.data.dicom_images import read_source
 
 from dicom_node.demo.photograph import photograph_dataset
+from tests.brains import scanned
 from tests.training import layouts
 from training.data.dicom_labels import draw, named_segments
 from training.metrics import dice
@@ -49,9 +49,9 @@ def test_a_volume_model_finds_the_ball_in_an_unseen_series(
 
     seg = serve(tmp_path / "series", bundle, tmp_path / "out")
 
-    volume = read_source([pydicom.dcmread(path) for path in (tmp_path / "series").iterdir()])
+    volume = scanned((tmp_path / "series").iterdir())
     assert next(iter(named_segments(seg))) == label
-    assert dice(draw(seg, label, volume), np.isin(labels, values)) > 85
+    assert dice(draw(Path(seg.filename), label, volume), np.isin(labels, values)) > 85
 
 
 def test_a_picture_model_is_served_and_its_seg_can_train_the_next(adaptive_unet, tmp_path):

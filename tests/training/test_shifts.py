@@ -14,6 +14,7 @@ from training.shifts import Domain
 ROWS = [
     "Direct testing",
     *(f"{name}, {shots}-shot" for name in ("TENT", "RN+CR", "SDA") for shots in ("one", "ten")),
+    "The paper's method",
     "Augmentation alone",
     "Per-image statistics, no code",
     "Constant code",
@@ -60,15 +61,15 @@ def test_a_baseline_changes_its_own_copy_and_no_convolution(loss, tmp_path):
     data = open_dataset(layouts.pictures(tmp_path))
     domain = Domain(data, data, read_settings(layouts.tiny_recipe(tmp_path, 2)), tmp_path, None)
     model, samples = domain.model("plain"), domain.samples
-    view = samples[0].frame.normalised()
-    before = model.values(view, model.code(view))
+    image = samples[0].image.normalised()
+    before = model.predict(image).logits
     if loss:
         epochs = tune_normalisation(model, samples, domain.recipe, loss)
     else:
         epochs = adapt_features(model, samples, samples, domain.recipe)
-    first, second = (next(epochs).values(view, model.code(view)) for _ in range(2))
+    first, second = (next(epochs).predict(image).logits for _ in range(2))
     assert not np.allclose(first, second)
-    assert np.array_equal(model.values(view, model.code(view)), before)
+    assert np.array_equal(model.predict(image).logits, before)
     assert torch.equal(next(epochs).network.head.weight, model.network.head.weight)
 
 
