@@ -119,7 +119,8 @@ def test_a_head_surrounds_the_brain(brainless):
 def test_wide_ventricles_are_more_fluid_and_spare_the_lesion(sequence, fluid):
     before = with_ventricles(sequence, fluid)
     after = [changed(brain.RandomWideVentricles(1), before, seed) for seed in range(4)]
-    was, *now = (np.count_nonzero(np.abs(s.image.pixels - fluid) < 15) for s in (before, *after))
+    brains = (each.image.pixels[each.image.pixels > 0] for each in (before, *after))
+    was, *now = (np.count_nonzero(np.abs(brain - fluid) < np.abs(brain - 100)) for brain in brains)
     assert np.mean(now) > 1.3 * was
     lesion = before.targets > 127
     assert all(np.array_equal(s.image.pixels[lesion], before.image.pixels[lesion]) for s in after)
