@@ -14,15 +14,23 @@ from pydicom import Dataset
 from benchmarks.soak.faults import Fault, killed, possible_faults, worker_killed
 from benchmarks.soak.witness import Witness
 from dicom_node.demo.pacs import send
-from tests.nodes import Node, children, memory
+from tests.nodes import Node, children, memory, route
 from tests.peers import Redis, free_port
-from tests.phantoms import photograph, slices
+from tests.phantoms import Geometry, photograph, slices
+from tests.studies import study_of
 
 SECONDS_A_FAULT = 6  # on average, a third of them broken
 PATIENCE_SECONDS = 900
 CALM_ROUNDS = 5
+WAITS = {"quiet_seconds": 3, "study_quiet_seconds": 10}
+ROUTES = [
+    route("flat", "OP"),
+    route("solid", "MR", match={"SeriesDescription": "T1 phantom"}),
+    route("study", "MR"),
+]
 
 Stack = list[Dataset]
+Case = list[Stack]  # the stacks that must end in one SEG
 
 
 def soak(
@@ -30,13 +38,14 @@ def soak(
 ) -> dict[str, object]:
     """With `calm`, as many images follow with no faults, for memory, and then recovery is timed."""
     logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)
-    chance, stacks = random.Random(seed), _stacks(images)
+    chance, cases = random.Random(seed), _cases(images)
+    stacks = _stacks(cases)  # shuffled, so that a study's series come far apart
     chance.shuffle(stacks)
     with ExitStack() as running:
         pacs = running.enter_context(Witness(free_port()))
         redis = running.enter_context(Redis(folder / "redis")) if transport == "redis" else None
         queue = {"broker": redis.url} if redis else {}
-        node = Node(folder, pacs_port=pacs.port, queue=queue, node={"quiet_seconds": 3})
+        node = Node(folder, pacs_port=pacs.port, queue=queue, routes=ROUTES, node=WAITS)
         running.enter_context(node)
         pool = running.enter_context(ThreadPoolExecutor(senders))
 
@@ -53,9 +62,10 @@ def soak(
         _settle(node)
         figures: dict[str, object] = {
             "images": sum(map(len, stacks)),
+            "studies": sum(len(case) > 1 for case in cases),
             "faults": faults,
             "jobs": dict(Counter(job.state for job in node.jobs())),
-            "lost": pacs.lost(stacks),
+            "lost": pacs.lost([[image for stack in case for image in stack] for case in cases]),
             "duplicated": pacs.duplicated(),
             "sent again unchanged": pacs.repeats(),
         }
@@ -68,10 +78,16 @@ def soak(
     return figures
 
 
-def _stacks(images: int) -> list[Stack]:
-    """Four fifths of the images in series of 25 slices, the rest photographs."""
-    series = [slices() for _ in range(images * 4 // 5 // 25)]
-    return series + [[photograph()] for _ in range(images - 25 * len(series))]
+def _cases(images: int) -> list[Case]:
+    """Two fifths of the images in studies of four series, as many in lone ones, and photographs."""
+    studies = [list(study_of(geometry=Geometry()).values()) for _ in range(images * 2 // 5 // 100)]
+    series = [[slices()] for _ in range(images * 4 // 5 // 25 - 4 * len(studies))]
+    rest = images - 100 * len(studies) - 25 * len(series)
+    return [*studies, *series, *([[photograph()]] for _ in range(rest))]
+
+
+def _stacks(cases: list[Case]) -> list[Stack]:
+    return [stack for case in cases for stack in case]
 
 
 def _insist(node: Node, stack: Stack) -> None:
@@ -85,7 +101,7 @@ def _insist(node: Node, stack: Stack) -> None:
 
 def _settle(node: Node) -> None:
     def settled() -> bool:
-        waiting, counts = node.ledger.arrivals.unplanned(), node.ledger.jobs.counts()
+        waiting, counts = node.ledger.batches.unplanned(limit=1), node.ledger.jobs.counts()
         return not (waiting or counts["queued"] or counts["running"] or counts["sending"])
 
     node.until(settled, PATIENCE_SECONDS)
@@ -94,7 +110,7 @@ def _settle(node: Node) -> None:
 def _calm(node: Node, pool: ThreadPoolExecutor, images: int) -> list[tuple[int, ...]]:
     rounds = []
     for _ in range(CALM_ROUNDS):
-        list(pool.map(partial(_insist, node), _stacks(images // CALM_ROUNDS)))
+        list(pool.map(partial(_insist, node), _stacks(_cases(images // CALM_ROUNDS))))
         _settle(node)
         rounds.append(tuple(memory(p, "VmRSS") >> 20 for p in (node.process.pid, *children(node))))
     return rounds

@@ -23,14 +23,17 @@ class Witness(StandInPacs):
         if status == 0:
             self._kept[dataset.SOPInstanceUID] += 1
             if dataset.Modality == "SEG":
-                references = dataset.ReferencedSeriesSequence[0].ReferencedInstanceSequence
-                sources = frozenset(each.ReferencedSOPInstanceUID for each in references)
+                sources = frozenset(
+                    each.ReferencedSOPInstanceUID
+                    for series in dataset.ReferencedSeriesSequence
+                    for each in series.ReferencedInstanceSequence
+                )
                 self._segs[sources].add(dataset.SOPInstanceUID)
         return status
 
-    def lost(self, stacks: list[list[Dataset]]) -> int:
-        """Stacks for which it has no SEG made from every one of their images."""
-        return sum(frozenset(i.SOPInstanceUID for i in s) not in self._segs for s in stacks)
+    def lost(self, cases: list[list[Dataset]]) -> int:
+        """Stacks and studies for which it has no SEG made from every one of their images."""
+        return sum(frozenset(i.SOPInstanceUID for i in s) not in self._segs for s in cases)
 
     def duplicated(self) -> int:
         """Second objects under one UID, and second SEGs of the same images."""

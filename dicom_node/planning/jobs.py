@@ -53,7 +53,9 @@ def jobs_with_work(
     `in_use` is as for `study.choose`. `if_incomplete` holds a study that lacks inputs.
     """
     jobs = []
-    for group in grouped(candidates, lambda each: (each.job_key, each.model)).values():
+    for group in grouped(
+        candidates, lambda each: (each.job_key, bundles[each.model].digest)
+    ).values():
         stacks = list({each.source.key: each for each in reversed(group)}.values())
         bundle = bundles[group[0].model]
         choice = choose(stacks, bundle.manifest.inputs, in_use=in_use)

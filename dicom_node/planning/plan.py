@@ -48,10 +48,10 @@ def plan(
         for decision in alike
     }
     working = jobs_with_work([d.candidate for d in decisions if d.candidate], bundles)
-    jobs = {(job.key, job.model): job for job in working}
+    jobs = {(job.key, job.spec.digest): job for job in working if job.spec}
     for decision in decisions:
         if (candidate := decision.candidate) and decision not in planned:
-            planned[decision] = _in_job(decision, jobs[candidate.job_key, candidate.model])
+            planned[decision] = _in_job(decision, jobs[candidate.job_key, candidate.digest])
     return [planned[decision] for decision in decisions]
 
 

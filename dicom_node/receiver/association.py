@@ -99,7 +99,7 @@ class Association:
     def _store(self, command: Command, fragments: Iterator[Fragment], syntax: str) -> None:
         config, opening, kept = self.config(), Opening(syntax), False
         pieces = opening.watch(data_set(fragments, command))
-        self.session.storing = True
+        self.session.storing = opening
         try:
             file = chain[bytes | memoryview]([command.file_header(syntax, self.caller)], pieces)
             (series_uid, wait), kept = self.intake.take(file, self.caller, config.limits), True
@@ -123,7 +123,7 @@ class Association:
                 miss = opening.as_miss(sop_uid, self.caller.calling_ae)
                 if self.intake.misses.note(miss) != self.open_series:
                     self.open_series = None  # it had gone on to another
-        self.session.storing = False
+        self.session.storing = None
 
     def _answer(self, command: Command, status: Status, comment: str = "") -> None:
         self.session.link.write_command(command.context_id, command.response(status, comment))

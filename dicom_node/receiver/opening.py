@@ -35,6 +35,9 @@ class Opening:
             self._bytes += piece[: KEPT_BYTES - len(self._bytes)]
             yield piece
 
+    def series_uid(self) -> str:
+        return self.as_miss("", "").series_uid
+
     def as_miss(self, sop_uid: str, calling_ae: str) -> Miss:
         try:
             data = self._bytes

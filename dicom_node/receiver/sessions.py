@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 from dicom_node.receiver.link import Link
+from dicom_node.receiver.opening import Opening
 
 MOST_WAITING = 128
 
@@ -14,7 +15,7 @@ MOST_WAITING = 128
 class Session:
     link: Link
     admitted: bool = False
-    storing: bool = False
+    storing: Opening | None = None  # the start of the object that it is in the middle of
     last_stored: float = -math.inf
     series: dict[str, float] = field(default_factory=dict)  # when each last got a slice
 
@@ -58,12 +59,10 @@ class Sessions:
         """
         since = time.monotonic() - stall_seconds
         with self._changed:
-            return {
-                uid
-                for session in self._open
-                if session.storing or session.last_stored > since
-                for uid in session.series
-            }
+            active = [s for s in self._open if s.storing or s.last_stored > since]
+        # A sender that opens an association for each image may stall in its only one.
+        begun = (opening.series_uid() for session in active if (opening := session.storing))
+        return {uid for session in active for uid in session.series}.union(filter(None, begun))
 
     def drain(self, seconds: float) -> None:
         """Give the associations time to end by themselves, then end them."""

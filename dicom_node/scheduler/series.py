@@ -52,6 +52,7 @@ class ReceivedSeries:
         """Read the headers. Raises TooLargeError."""
         kept, header_bytes, learnt = [arrival for arrival in self.latest if arrival.path], 0, {}
         if len(kept) > MAX_FRAMES:  # in practice a time series, which is not worth a person's time
+            self.instances += filter(None, [self._instance(kept[0])])  # for its patient
             reason = f"{len(kept):,} images in one series are past the limit of {MAX_FRAMES:,}"
             raise TooLargeError(reason, failed=False)
         for arrival in kept:

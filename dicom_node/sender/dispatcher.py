@@ -31,15 +31,22 @@ class Dispatcher:
         self._outbox = ledger.outbox
         self._down_since_probe: float | None = None  # set while the peer is unreachable
         self._failing = False
-        self._deliveries.hasten(peer)  # whatever was wrong may have been mended meanwhile
+        self._settings_in_use: object = None
 
     def step(self) -> float:
+        if (settings := self._settings()) != self._settings_in_use:
+            self._deliveries.hasten(self._peer)  # whatever was wrong may have been mended
+            self._settings_in_use = settings
         if due := self._deliveries.due(self._peer, self._config().routing):
             self._send(due)
             return 0
         if self._down_since_probe and time.monotonic() - self._down_since_probe > PROBE_SECONDS:
             self._probe()
         return REST_SECONDS
+
+    def _settings(self) -> object:
+        config = self._config()
+        return config.peers.get(self._peer), config.tls, config.node.ae_title
 
     def _send(self, due: list[Delivery]) -> None:
         """One association for all that is due, until something goes wrong on it."""
@@ -73,6 +80,8 @@ class Dispatcher:
             return True
         warnings, faults = set(), []
         for file in files:
+            if self._settings() != self._settings_in_use:
+                return False
             if not self._outbox.offer(delivery, self._config().routing):
                 return True
             try:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -12,11 +13,15 @@ from PIL import Image
 from pydicom import dcmread
 from skimage import data
 
+from dicom_node.reader.instance import IDENTITY
 from segmentation.bundle import find_bundle
-from tests.imaging import Bench, seg_masks
+from tests.imaging import Bench, dciodvfy_errors, scanner_files, seg_masks
+from tests.needs import shared_data
+from tests.nodes import Node, route
 from tests.ohif import viewer
-from tests.peers import Orthanc, eventually
-from tests.phantoms import Geometry, as_jpeg, photograph, slices
+from tests.peers import Orthanc, eventually, free_port
+from tests.phantoms import Geometry, as_jpeg, changed, photograph, slices
+from tests.studies import series_of, series_uids, series_used
 
 # OHIF counts voxels once, and only if every image has loaded; its own prefetch sometimes stops.
 LOAD_IMAGES = """async () => {
@@ -36,13 +41,19 @@ def pacs(tmp_path):
 
 def open_result(page, sources, modality):
     """Once the source is on the screen: OHIF can lose a double click that comes before that."""
-    page.goto(f"/viewer?StudyInstanceUIDs={sources[0].StudyInstanceUID}")
+    study, series = sources[0].StudyInstanceUID, sources[0].SeriesInstanceUID
+    page.goto(f"/viewer?StudyInstanceUIDs={study}&initialSeriesInstanceUID={series}")
     page.locator(CANVAS).first.wait_for()
     eventually(lambda: page.evaluate(LOAD_IMAGES) >= len(sources))
     page.locator("[data-cy=viewport-overlay-bottom-right]").get_by_text(
         f"/{len(sources)}"
     ).wait_for()
     page.locator(THUMBNAIL).filter(has_text=re.compile(f"^{modality}")).dblclick()
+
+
+def hydrate(page):
+    page.click("[data-cy=yes-hydrate-btn]")
+    page.click("[data-cy=panelSegmentation-btn]")
 
 
 def leave_panel(page):
@@ -59,10 +70,21 @@ def shown_count(page, label):
     return found and int(found[1])
 
 
+def viewport(page):
+    shot = page.locator(CANVAS).first.screenshot()
+    return np.asarray(Image.open(BytesIO(shot)).convert("RGB"), int)
+
+
+def coloured_pixels(page):
+    """In the middle half of the viewport, where OHIF writes nothing of its own."""
+    rows, columns, _ = (shown := viewport(page)).shape
+    middle = shown[rows // 8 : -rows // 8, columns // 4 : -columns // 4]
+    return np.count_nonzero(np.ptp(middle, axis=2) > 30)
+
+
 def green_pixels(page):
     """How many pixels of the viewport are green, which neither kind of image is by itself."""
-    shot = page.locator(CANVAS).first.screenshot()
-    red, green, blue = np.asarray(Image.open(BytesIO(shot)).convert("RGB"), int).transpose(2, 0, 1)
+    red, green, blue = viewport(page).transpose(2, 0, 1)
     return np.count_nonzero((green > red + 20) & (green > blue + 10))
 
 
@@ -92,8 +114,7 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
 
     with viewer(pacs) as page:
         open_result(page, sources, "SEG")
-        page.click("[data-cy=yes-hydrate-btn]")
-        page.click("[data-cy=panelSegmentation-btn]")
+        hydrate(page)
         for segment, mask in zip(seg.SegmentSequence, seg_masks(seg), strict=True):
             assert eventually(partial(shown_count, page, segment.SegmentLabel), 60) == mask.sum()
         page.get_by_text(seg.SegmentSequence[0].SegmentLabel, exact=True).first.click()
@@ -104,3 +125,43 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
         open_result(page, sources, "SR")
         for measured in job.outcome.measurements:
             page.get_by_text(f"{measured.value} {measured.unit}").wait_for()
+
+
+def test_a_study_that_orthanc_sends_with_pauses_gets_one_seg_that_ohif_draws(tmp_path):
+    study = shared_data("studies/glioma-ge")
+    t2, flair, t1, t1ce = (list(map(dcmread, sorted((study / n).iterdir()))) for n in "4569")
+    shared = {keyword: t1[0].get(keyword) for keyword in (*IDENTITY, "FrameOfReferenceUID")}
+    localizer = [changed(dcmread(f), **shared) for f in scanner_files("mr-ge-3plane-localizer")]
+    diffusion = series_of("diffusion", ScanningSequence="EP", **shared)
+    port, routes = free_port(), [route("brain-tumour", "MR", review=True)]
+    settings = {"quiet_seconds": 1, "study_quiet_seconds": 600}
+    with (
+        Orthanc(tmp_path / "orthanc", dicomweb=True, node_port=port) as pacs,
+        Node(tmp_path, port=port, pacs_port=pacs.port, routes=routes, node=settings) as node,
+    ):
+        for series in (localizer, t2, flair, diffusion, t1):
+            pacs.route(series)
+            time.sleep(2)
+        node.reaches("skipped", "skipped")
+        pacs.route(t1ce)
+        node.reaches("skipped", "skipped", "held")
+        assert node.cli("jobs", "release", 3).returncode == 0
+        node.reaches("skipped", "skipped", "delivered")
+        uids = series_uids({"t1ce": t1ce, "flair": flair, "t2": t2, "t1": t1})
+        job = node.listed_jobs()[-1]
+        assert (job["inputs"], job["series_uid"]) == (uids, uids["t1ce"])
+        (seg,), (_report,) = pacs.datasets("SEG"), pacs.datasets("SR")
+        assert series_used(seg) == list(uids.values()) and len(seg.SegmentSequence) == 3
+        seg.save_as(tmp_path / "seg.dcm")
+        assert dciodvfy_errors(tmp_path / "seg.dcm") == []
+        node.kill()
+
+        with viewer(pacs) as page:
+            open_result(page, t1ce, "SEG")
+            hydrate(page)
+            whole, count = seg.SegmentSequence[0].SegmentLabel, seg_masks(seg)[0].sum()
+            assert eventually(partial(shown_count, page, whole), 60) == count > 0
+            page.get_by_text(whole, exact=True).first.click()
+            leave_panel(page)
+            eventually(lambda: coloured_pixels(page) > 1000)
+            keep(page, "ohif-study.jpg")

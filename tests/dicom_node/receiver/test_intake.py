@@ -109,6 +109,15 @@ def test_a_series_counts_as_being_sent_until_its_association_ends_or_moves_on(sc
     eventually(lambda: not sending(), 20)
 
 
+def test_a_series_counts_as_being_sent_while_an_associations_first_image_stalls(scp):
+    wire, image = Wire(scp.port), slices()[0]
+    wire.associate()
+    wire.begin_store(image.SOPInstanceUID)
+    wire.data(encode(image, False, True)[:-100])
+    eventually(lambda: image.SeriesInstanceUID in scp.sessions.still_sending(stall_seconds=60), 20)
+    wire.socket.close()
+
+
 def test_slices_that_broke_off_or_were_refused_are_missed_until_they_come(scp):
     first, refused, broken = slices()[:3]
     send([first], scp.port)

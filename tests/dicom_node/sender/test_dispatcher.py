@@ -136,6 +136,15 @@ def test_a_long_pause_ends_when_the_peer_returns(post, monkeypatch):
         assert post.step().state == "delivered"
 
 
+def test_a_peer_that_is_corrected_is_tried_at_once(post):
+    for _ in range(10):
+        post.step(after=300)
+    peer = post.config.peers["pacs"].model_copy(update={"port": free_port()})
+    post.config = post.config.model_copy(update={"peers": {"pacs": peer}})
+    with StandInPacs(peer.port):
+        assert post.step().state == "delivered"
+
+
 def test_a_result_that_is_gone_or_damaged_fails_with_that_reason(post):
     (post.folder / "overlay").unlink()
     (post.folder / "seg").write_bytes((post.folder / "seg").read_bytes()[:-500])
