@@ -48,4 +48,12 @@ def series_uids(study):
 
 def series_used(seg):
     """The UIDs of the series that a SEG names, the one that it lies on first."""
-    return [item.SeriesInstanceUID for item in seg.ReferencedSeriesSequence]
+    (referenced,) = seg.ReferencedSeriesSequence
+    return [item.SeriesInstanceUID for item in (referenced, *seg.get("RelatedSeriesSequence", ()))]
+
+
+def evidence_in(report):
+    """The UIDs of the images that a study's report lists."""
+    (study,) = report.PertinentOtherEvidenceSequence
+    images = (each for own in study.ReferencedSeriesSequence for each in own.ReferencedSOPSequence)
+    return frozenset(each.ReferencedSOPInstanceUID for each in images)

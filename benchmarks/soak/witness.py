@@ -7,6 +7,7 @@ from pydicom import Dataset
 from pynetdicom import evt
 
 from dicom_node.demo.pacs import StandInPacs
+from tests.studies import evidence_in
 
 
 class Witness(StandInPacs):
@@ -22,12 +23,7 @@ class Witness(StandInPacs):
         self._bytes[dataset.SOPInstanceUID].add(hashlib.sha256(event.encoded_dataset()).digest())
         if status == 0:
             self._kept[dataset.SOPInstanceUID] += 1
-            if dataset.Modality == "SEG":
-                sources = frozenset(
-                    each.ReferencedSOPInstanceUID
-                    for series in dataset.ReferencedSeriesSequence
-                    for each in series.ReferencedInstanceSequence
-                )
+            if sources := _sources(dataset):
                 self._segs[sources].add(dataset.SOPInstanceUID)
         return status
 
@@ -42,3 +38,13 @@ class Witness(StandInPacs):
     def repeats(self) -> int:
         """Objects that came again byte for byte, as they must when an answer was lost."""
         return sum(count > 1 for count in self._kept.values())
+
+
+def _sources(result: Dataset) -> frozenset[str]:
+    """The images of a SEG. A study's are listed in its report, which is sent after its SEG."""
+    if "PertinentOtherEvidenceSequence" in result:
+        return evidence_in(result)
+    if result.Modality != "SEG" or "RelatedSeriesSequence" in result:
+        return frozenset()
+    references = result.ReferencedSeriesSequence[0].ReferencedInstanceSequence
+    return frozenset(each.ReferencedSOPInstanceUID for each in references)

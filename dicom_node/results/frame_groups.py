@@ -35,15 +35,27 @@ def per_frame_groups(frames: Sequence[Frame], segments: Sequence[int | None]) ->
 
 
 def referenced_series(instances: Sequence[Instance]) -> RawDataElement:
+    return _raw("ReferencedSeriesSequence", _series_items(instances))
+
+
+def other_evidence(instances: Sequence[Instance]) -> RawDataElement:
+    """A report's list of these images, which are of one study."""
+    study = _item(
+        _items("ReferencedSeriesSequence", _series_items(instances, "ReferencedSOPSequence")),
+        _text("StudyInstanceUID", instances[0].header.text("StudyInstanceUID")),
+    )
+    return _raw("PertinentOtherEvidenceSequence", study)
+
+
+def _series_items(instances: Sequence[Instance], of: str = "ReferencedInstanceSequence") -> bytes:
     unique = {instance.sop_uid: instance for instance in instances}.values()
-    items = (
+    return b"".join(
         _item(
-            _items("ReferencedInstanceSequence", b"".join(_item(_reference(i)) for i in series)),
+            _items(of, b"".join(_item(_reference(instance)) for instance in series)),
             _text("SeriesInstanceUID", series_uid),
         )
         for series_uid, series in grouped(unique, lambda instance: instance.series_uid).items()
     )
-    return _raw("ReferencedSeriesSequence", b"".join(items))
 
 
 def frame_numbers(frame: Frame) -> list[int]:

@@ -9,6 +9,7 @@ from pydicom.sr.coding import Code
 
 from dicom_node.identity import SOFTWARE_NAME
 from dicom_node.planning.outcome import Form
+from dicom_node.results.frame_groups import other_evidence
 from dicom_node.results.modules import naming, stand_in, with_common_modules
 from dicom_node.results.result import Finding, Result
 from dicom_node.results.seg import concept, tracking_uid
@@ -54,6 +55,8 @@ def report(result: Result, layers: Sequence[Layer], form: Form | None) -> Datase
         record_evidence=False,
         **naming(result, "report", form, noun="report"),
     )
+    if len(result.inputs) > 1:
+        document["PertinentOtherEvidenceSequence"] = other_evidence(result.instances)
     return with_common_modules(document, result)
 
 

@@ -11,6 +11,7 @@ from dicom_node.planning.outcome import Measurement
 from dicom_node.planning.sequences import SHOWN, sequences
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.frame import Frame
+from dicom_node.reader.instance import Instance
 from dicom_node.records import digest_of
 from dicom_node.results import source
 from dicom_node.results.uids import derived_uid
@@ -68,6 +69,12 @@ class Result:
     @property
     def image(self) -> Image:
         return next(iter(self.inputs.values())).image
+
+    @property
+    def instances(self) -> list[Instance]:
+        """The objects of all its inputs."""
+        frames = (frame for each in self.inputs.values() for frame in each.frames)
+        return list(dict.fromkeys(frame.instance for frame in frames))
 
     @property
     def key(self) -> str:

@@ -20,6 +20,7 @@ from segmentation import manifest
 from segmentation.volume import Volume
 
 NOMINAL_ORIENTATION = [1, 0, 0, 0, 1, 0]
+SAME_ANATOMY = Code("122401", "DCM", "Same Anatomy")
 
 
 def layers(result: Result) -> list[list[Finding]]:
@@ -135,13 +136,21 @@ def _shared_groups(result: Result, form: Form | None) -> Dataset:
 
 
 def _refer_to_sources(seg: Dataset, result: Result) -> None:
-    """Every series that was used. Viewers take the first for the one that the masks lie on."""
-    instances = list(
-        dict.fromkeys(frame.instance for each in result.inputs.values() for frame in each.frames)
-    )
+    """Only the series that it lies on is referenced, as OHIF draws on any one of several."""
+    own = [frame.instance for frame in result.frames]
     del seg.SourceImageSequence  # each frame names its own
-    seg["ReferencedSeriesSequence"] = referenced_series(instances)
-    if any(map(source.is_lossy, instances)):
+    seg["ReferencedSeriesSequence"] = referenced_series(own)
+    _, *others = dict.fromkeys(instance.series_uid for instance in result.instances)
+    if others:
+        seg.RelatedSeriesSequence = [
+            source.unchecked(
+                StudyInstanceUID=own[0].header.text("StudyInstanceUID"),
+                SeriesInstanceUID=series_uid,
+                PurposeOfReferenceCodeSequence=[hd.sr.CodedConcept.from_code(SAME_ANATOMY)],
+            )
+            for series_uid in others
+        ]
+    if any(map(source.is_lossy, result.instances)):
         seg.LossyImageCompression = "01"
 
 

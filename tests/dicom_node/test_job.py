@@ -8,7 +8,7 @@ from dicom_node.results import modules, uids
 from segmentation.model import Model
 from segmentation.segmenter import Doubt
 from tests.phantoms import changed, photograph, slices, spotted
-from tests.studies import images_in, series_uids, series_used, study_of
+from tests.studies import evidence_in, images_in, series_uids, series_used, study_of
 
 
 def test_the_default_outputs_follow_the_kind_of_stack(bench):
@@ -81,6 +81,7 @@ def test_a_study_gives_one_seg_and_one_report_that_name_its_series(bench):
     assert seg.SeriesDescription == "AI threshold T1ce+FLAIR+T2+T1 (research)"
     comment = report.ContentSequence[-1].TextValue
     assert all(uid in comment for uid in series_used(seg)) and "The T1ce is series 4" in comment
+    assert evidence_in(report) == {image.SOPInstanceUID for image in images_in(*study.values())}
     assert job.errors() == []
 
 

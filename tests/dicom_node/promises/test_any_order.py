@@ -32,7 +32,7 @@ from dicom_node.reader.instance import Instance
 from dicom_node.results import modules
 from tests.phantoms import Geometry, photograph
 from tests.simulation import PEERS, Simulation
-from tests.studies import series_of
+from tests.studies import series_of, series_used
 
 SLICES = 4
 GEOMETRY = Geometry(spacing=(4.0, 4.0), shape=(12, 12), heights=range(0, 8 * SLICES, 8))
@@ -66,16 +66,6 @@ def images_of(kind, changes):
         if "syntax" in changes:
             image.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
     return images
-
-
-def sources_of(seg):
-    """The UIDs of the images of each series that a SEG was made from, by the series' UID."""
-    return {
-        series.SeriesInstanceUID: frozenset(
-            each.ReferencedSOPInstanceUID for each in series.ReferencedInstanceSequence
-        )
-        for series in seg.ReferencedSeriesSequence
-    }
 
 
 class Promises(RuleBasedStateMachine):
@@ -219,9 +209,20 @@ class Promises(RuleBasedStateMachine):
         self.owed &= here if event == "restore" else self.owed
         self.go_on(then)
 
+    def sources_of(self, seg):
+        """The UIDs of the images of each series that a SEG was made from, by the series' UID."""
+        (own,), current = seg.ReferencedSeriesSequence, self.current.values()
+        sources = {
+            series: frozenset(i.SOPInstanceUID for i in current if i.SeriesInstanceUID == series)
+            for series in series_used(seg)
+        }
+        listed = frozenset(each.ReferencedSOPInstanceUID for each in own.ReferencedInstanceSequence)
+        assert all(sources.values()), "5: a series that has since moved"
+        return sources | {own.SeriesInstanceUID: listed}
+
     def check_what_goes_out(self, peer, seg):
         self.is_broken = True
-        node, name, sources = self.node, seg.SOPInstanceUID, sources_of(seg)
+        node, name, sources = self.node, seg.SOPInstanceUID, self.sources_of(seg)
         images = {s: [self.current[i] for i in sorted(uids)] for s, uids in sources.items()}
         every = [image for own in images.values() for image in own]
         route = node.routes[every[0].Modality]

@@ -4,7 +4,7 @@ import pytest
 from pydicom import uid
 
 from tests.phantoms import changed, enhanced, photograph, slices, spotted
-from tests.studies import SMALL, images_in, series_of, study_of
+from tests.studies import SMALL, images_in, series_of, series_used, study_of
 
 CORRECTED = {"PatientID": "RIGHT", "StudyInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.3.4"}
 
@@ -96,7 +96,7 @@ def test_correcting_one_series_of_a_study_holds_the_others_until_they_come_too(n
     node.run()
     ((keyword, value),) = correction.items()
     assert {seg[keyword].value for seg in node.segs()} == {value}
-    assert len(node.segs()[-1].ReferencedSeriesSequence) == 4
+    assert len(series_used(node.segs()[-1])) == 4
 
 
 def test_a_photograph_sent_again_with_other_pixels_gets_the_new_images_result(node):
