@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from segmentation.plans import StudyLimits
 from segmentation.segmenter import Candidate, Doubt
 
 PLAUSIBLE = 0.15  # the least probability with which a series fills an input on its code's word
@@ -26,24 +27,25 @@ def assign(
     candidates: Sequence[Candidate],
     probabilities: np.ndarray,
     names: Sequence[str],
-    *,
-    least_probability: float,
+    limits: StudyLimits,
 ) -> Assignment:
     """Give each input one candidate at most, and fill one input at least.
 
     Args:
         probabilities: (candidates, inputs), from the domain codes. What a row lacks of 1 is the
             probability that the series is none of the inputs.
-        least_probability: A series is doubted if all that its header allows is less likely.
     """
     allowed = np.array([[name in (each.inputs or names) for name in names] for each in candidates])
     likely = (probabilities + 1e-9) * allowed
     named = allowed & (allowed.sum(axis=1, keepdims=True) == 1)
     stated = np.array([[bool(each.inputs)] for each in candidates])
-    believed = np.where(stated, likely / likely.sum(axis=1, keepdims=True), likely)
+    unknown = 1 - probabilities.sum(axis=1) > limits.greatest_unknown
+    believed = np.where(
+        stated, likely / likely.sum(axis=1, keepdims=True), likely * ~unknown[:, None]
+    )
     # Two series that both look like a plain T1 are still told apart, by which looks more so.
     worth = believed.clip(max=CERTAIN) + NAMED * named - 1e-3 * np.arange(len(allowed))[:, None]
-    worth *= believed >= min(PLAUSIBLE, believed.max())
+    worth *= believed >= PLAUSIBLE
     rows, columns = linear_sum_assignment(worth.clip(0), maximize=True)
     pairs = sorted(zip(columns.tolist(), rows.tolist(), strict=True))
     inputs = {names[column]: row for column, row in pairs if worth[row, column] > 0}
@@ -51,13 +53,13 @@ def assign(
 
     def resemblance(row: int) -> str:
         best = probabilities[row].argmax()
-        known = probabilities[row, best] > 1 - probabilities[row].sum()
+        known = probabilities[row, best] > 1 - probabilities[row].sum() and not unknown[row]
         return f"looks like {names[best]}" if known else "looks inverted, or like no known sequence"
 
     doubts = tuple(
         Doubt("wrong-sequence", f"the series taken as {name} {resemblance(row)}")
         for name, row in inputs.items()
-        if likely[row].sum() < least_probability
+        if unknown[row] or likely[row].sum() < limits.least_probability
     )
     left_out = {
         row: f"another series is the better {names[likely[row].argmax()]}"

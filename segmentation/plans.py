@@ -190,9 +190,11 @@ class StudyLimits(Record):
     Attributes:
         least_probability: The least probability that the domain code must give to what the
             series' header says it is.
+        greatest_unknown: The greatest probability that it may give to none of the inputs.
         least_agreement: The least ``segmentation.alignment.Alignment.agreement`` of a series
             that counts as aligned.
     """
 
     least_probability: Share = 0
+    greatest_unknown: Share = 1
     least_agreement: float = 0

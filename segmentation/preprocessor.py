@@ -55,7 +55,7 @@ class Preprocessor:
             candidates,
             np.stack([self.probabilities(organ) for organ in organs]),
             names,
-            least_probability=self.manifest.runtime.study.least_probability,
+            self.manifest.runtime.study,
         )
         order = sorted(assignment.inputs, key=lambda name: name != reference)
         study = self.study({name: assignment.inputs[name] for name in order}, organs)

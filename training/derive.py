@@ -27,7 +27,7 @@ STUDY_ARCHITECTURE: Settings = {
     "prior": {"kind": "contrast", "widths": [32, 48, 16]},
     "fusion": {"width": 16},
 }
-STUDY_LIMITS = {"least_probability": 0.02, "least_agreement": 0.15}
+STUDY_LIMITS = {"least_probability": 0.02, "greatest_unknown": 0.5, "least_agreement": 0.06}
 
 
 def complete(

@@ -20,6 +20,7 @@ FILTERS = {
     "least_segment_ml": (0, 0.1, 0.3),
 }
 CERTAINTIES = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8)
+UNKNOWNS = (0.3, 0.5, 0.7)
 PROBABILITIES = (0.01, 0.02, 0.05, 0.1)
 
 
@@ -93,6 +94,8 @@ def _margins(records: list[dict], rules: ComponentFilter) -> Iterator[str]:
         for own, probabilities in zip(record["inputs"], record["probabilities"], strict=True)
     ]
     yield f"Codes that match: {sum(p[:-1].argmax() == own for own, p in series)} of {len(series)}"
+    for limit in UNKNOWNS:
+        yield f"greatest_unknown {limit} holds {sum(p[-1] > limit for _, p in series)} series"
     for limit in PROBABILITIES:
         wrong = [q < limit for own, p in series for at, q in enumerate(p[:-1]) if at != own]
         yield (

@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 
 from segmentation.identification import assign
+from segmentation.plans import StudyLimits
 from segmentation.segmenter import Candidate
 
 NAMES = ("t1ce", "flair", "t2", "t1")
 T1CE, FLAIR, T2, T1 = 0.01 + 0.95 * np.eye(4)
-NONE = np.full(4, 0.002)
+NONE = np.array([0.2, 0.02, 0.02, 0.02])
+LIMITS = StudyLimits(least_probability=0.02, greatest_unknown=0.5)
 
 
 def assigned(*series):
     """Each series is what its header allows, and the probabilities from its code."""
     candidates = [Candidate(None, tuple(header.split())) for header, _ in series]
-    return assign(candidates, np.array([p for _, p in series]), NAMES, least_probability=0.02)
+    return assign(candidates, np.array([p for _, p in series]), NAMES, LIMITS)
 
 
 def test_series_whose_headers_say_nothing_are_used_as_their_codes_say():
