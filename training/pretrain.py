@@ -24,6 +24,7 @@ from training.samples import Sample, prepared
 def pretrain_on(dataset: Dataset, settings: Settings) -> DomainPriorGenerator:
     """Pre-train on a data set's images, reading one at a time."""
     unlabelled = settings | {"segments": [{"label": "Any"}], "sets": {}}
+    unlabelled.pop("domains", None)  # which only ``shifts`` reads
     fingerprint = take_fingerprint(dataset, stacked=not settings.get("inputs"))
     recipe = complete(unlabelled, dataset, fingerprint)
     preprocessor = Preprocessor(recipe.manifest())
