@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from segmentation.organ import Organ
-from segmentation.preprocessing.scan import foreground, occupied
+from segmentation.preprocessing.scan import foreground
 from segmentation.resampling import blurred
 
 BINS = 24
@@ -44,7 +44,7 @@ class Alignment:
 
 def align(series: Organ, reference: Organ) -> Alignment:
     """Register the series, from where its headers put it or else from the organs' centres."""
-    box = occupied(reference.mask[None].view(np.uint8))
+    box = reference.box
     coarse = tuple(slice(side.start, side.stop, 2) for side in box)
     body = (reference.mask & foreground(reference.pixels[0]))[coarse]
     body = ndimage.binary_closing(body, iterations=2)

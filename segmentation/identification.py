@@ -11,7 +11,7 @@ from segmentation.segmenter import Candidate, Doubt
 
 PLAUSIBLE = 0.15  # the least probability with which a series fills an input on its code's word
 CERTAIN = 0.8  # above this, the order of the candidates decides between two
-NAMED = 10.0
+NAMED = 10.0  # added where a header names one input, which then outweighs any code
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,19 @@ def assign(
     """
     allowed = np.array([[name in (each.inputs or names) for name in names] for each in candidates])
     likely = (probabilities + 1e-9) * allowed
-    named = allowed & (allowed.sum(axis=1, keepdims=True) == 1)
-    stated = np.array([[bool(each.inputs)] for each in candidates])
     unknown = 1 - probabilities.sum(axis=1) > limits.greatest_unknown
-    believed = np.where(
+    # A series whose header says something is one of the inputs that it allows; others may be none.
+    stated = np.array([[bool(each.inputs)] for each in candidates])
+    posterior = np.where(
         stated, likely / likely.sum(axis=1, keepdims=True), likely * ~unknown[:, None]
     )
-    # Two series that both look like a plain T1 are still told apart, by which looks more so.
-    worth = believed.clip(max=CERTAIN) + NAMED * named - 1e-3 * np.arange(len(allowed))[:, None]
-    worth *= believed >= PLAUSIBLE
-    rows, columns = linear_sum_assignment(worth.clip(0), maximize=True)
+    # The inputs are shared out jointly, so two series that look alike are still told apart.
+    named = allowed & (allowed.sum(axis=1, keepdims=True) == 1)
+    scores = posterior.clip(max=CERTAIN) + NAMED * named - 1e-3 * np.arange(len(allowed))[:, None]
+    scores *= posterior >= PLAUSIBLE
+    rows, columns = linear_sum_assignment(scores.clip(0), maximize=True)
     pairs = sorted(zip(columns.tolist(), rows.tolist(), strict=True))
-    inputs = {names[column]: row for column, row in pairs if worth[row, column] > 0}
+    inputs = {names[column]: row for column, row in pairs if scores[row, column] > 0}
     inputs = inputs or {names[likely[0].argmax()]: 0}
 
     def resemblance(row: int) -> str:
@@ -63,7 +64,7 @@ def assign(
     )
     left_out = {
         row: f"another series is the better {names[likely[row].argmax()]}"
-        if believed[row].max() >= PLAUSIBLE
+        if posterior[row].max() >= PLAUSIBLE
         else f"it {resemblance(row)}"
         for row in range(len(candidates))
         if row not in inputs.values()

@@ -47,8 +47,20 @@ class Organ:
     grid: Grid
     pixels: np.ndarray
     mask: np.ndarray
-    extent: Extent = Extent(0, 0, 0)
+    extent: Extent
     doubts: tuple[Doubt, ...] = ()
+
+    @classmethod
+    def whole(cls, scan: Volume, settings: VolumeSettings) -> "Organ":
+        """All of a scan, for a model with no extractor. Its size is that of the body."""
+        grid, pixels = gridded(scan, settings)
+        ml = np.count_nonzero(foreground(pixels[0])) * prod(grid.spacing) / 1000
+        return cls(scan, grid, pixels, np.ones(grid.shape, bool), Extent(ml, 0, 0))
+
+    @property
+    def box(self) -> tuple[slice, ...]:
+        """The part of the grid that holds the organ, with a margin."""
+        return occupied(self.mask[None].view(np.uint8))
 
     def widened(self) -> "Organ":
         """The organ with what an extractor tends to lose, which is a lesion at its surface.
@@ -59,13 +71,13 @@ class Organ:
         shown = foreground(self.pixels[0])
         if np.count_nonzero(shown & self.mask) > STRIPPED * np.count_nonzero(shown):
             return replace(self, mask=self.mask | shown)
-        box, mask = occupied(self.mask[None].view(np.uint8)), self.mask.copy()
+        box, mask = self.box, self.mask.copy()
         mask[box] |= blurred(mask[box].astype(np.float32), np.full(3, DENT_SIGMA)) > DENT_COVER
         return replace(self, mask=mask)
 
     def cut_out(self) -> Volume:
         """The box around the organ, with all else at its lowest value."""
-        box = occupied(self.mask[None].view(np.uint8))
+        box = self.box
         return self.grid.cropped(box).holding(blanked(self.pixels, self.mask)[:, *box])
 
 

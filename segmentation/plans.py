@@ -161,6 +161,10 @@ class ComponentFilter(Record):
     solid: bool = False
     least_segment_ml: NonNegativeFloat = 0
 
+    def keeps(self, ml: float, probability: float) -> bool:
+        """Whether a component of this size and mean probability is large and sure enough."""
+        return ml >= self.least_ml and (probability >= self.least_chance or ml >= self.large_ml)
+
 
 class OrganLimits(Record):
     """The limits of what an extractor finds in a familiar input; see ``segmentation.organ``."""
@@ -193,8 +197,10 @@ class StudyLimits(Record):
         greatest_unknown: The greatest probability that it may give to none of the inputs.
         least_agreement: The least ``segmentation.alignment.Alignment.agreement`` of a series
             that counts as aligned.
+        least_coverage: The least size of the organ in a series, as a share of that in another.
     """
 
     least_probability: Share = 0
     greatest_unknown: Share = 1
     least_agreement: float = 0
+    least_coverage: Share = 0

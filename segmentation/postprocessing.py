@@ -61,7 +61,7 @@ def filter_components(
     sizes = np.bincount(numbers)
     probabilities = np.bincount(numbers, special.expit(union[found])) / sizes
     ml = sizes * prod(spacing) / 1000
-    kept = (ml >= rules.least_ml) & ((probabilities >= rules.least_chance) | (ml >= rules.large_ml))
+    kept = np.array(list(map(rules.keeps, ml, probabilities)))
     if rules.solid:
         kept &= np.arange(count) == sizes.argmax()
     found[found] = kept[numbers]

@@ -37,6 +37,7 @@ class Predictor(nn.Module):
             inputs=manifest.inputs,
         )
         self.network.to(best_device()).eval()
+        # A bundle stores each of these two under the name that it has here.
         self.resemblance = FeatureGaussian(runtime.architecture.widths[-1])
 
     @torch.inference_mode()

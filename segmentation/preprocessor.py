@@ -13,7 +13,7 @@ from segmentation.network.prior import ContrastGenerator, DomainPriorGenerator
 from segmentation.organ import Extractor, Organ
 from segmentation.plans import PhotographSettings, VolumeSettings
 from segmentation.preprocessing.photograph import PreprocessedPhotograph
-from segmentation.preprocessing.scan import PreprocessedVolume, gridded
+from segmentation.preprocessing.scan import PreprocessedVolume
 from segmentation.segmenter import Candidate, Doubt, Image
 from segmentation.study import joined
 from segmentation.volume import Volume
@@ -23,7 +23,10 @@ PreprocessedImage = PreprocessedPhotograph | PreprocessedVolume
 
 @dataclass(frozen=True)
 class Preparation:
-    """An image that is ready for the network. The other attributes are a ``Prediction``'s."""
+    """An image that is ready for the network, and what became of the candidates for it.
+
+    ``inputs``, ``doubts`` and ``left_out`` mean what they do in a ``Prediction``.
+    """
 
     image: PreprocessedImage
     inputs: dict[str, int]
@@ -99,6 +102,7 @@ class Preprocessor:
                     continue
                 matrices[name] = alignment.matrix
             used[name] = organ
+        doubts += self._short_of_the_others(used)
         image = joined(used, matrices, self._settings)
         return Preparation(image, {name: inputs[name] for name in used}, tuple(doubts), left_out)
 
@@ -109,8 +113,7 @@ class Preprocessor:
             raise ValueError(f"each input has one channel, not {len(volume.voxels)}")
         if self.extractor:
             return self.extractor.find(volume, self._settings).widened()
-        grid, pixels = gridded(volume, self._settings)
-        return Organ(volume, grid, pixels, np.ones(grid.shape, bool))
+        return Organ.whole(volume, self._settings)
 
     @torch.inference_mode()
     def probabilities(self, organ: Organ) -> np.ndarray:
@@ -119,6 +122,15 @@ class Preprocessor:
         alone = joined({"": organ}, {}, self._settings.model_copy(update={"symmetric": False}))
         logits = self.generator.classifier(self.generator.describe(alone.normalised()))
         return logits[0].softmax(dim=0)[:-1].cpu().numpy()
+
+    def _short_of_the_others(self, series: Mapping[str, Organ]) -> list[Doubt]:
+        largest = max(series, key=lambda name: series[name].extent.ml)
+        least_ml = self.manifest.runtime.study.least_coverage * series[largest].extent.ml
+        return [
+            Doubt("partial-organ", f"the {name} covers much less than the {largest}")
+            for name, organ in series.items()
+            if organ.extent.ml < least_ml and not organ.doubts
+        ]
 
     @property
     def _settings(self) -> VolumeSettings:

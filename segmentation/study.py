@@ -7,7 +7,7 @@ import numpy as np
 
 from segmentation.organ import Organ, blanked
 from segmentation.plans import VolumeSettings
-from segmentation.preprocessing.scan import PreprocessedVolume, floored, light_of, occupied
+from segmentation.preprocessing.scan import PreprocessedVolume, floored, light_of
 from segmentation.volume import Grid
 
 
@@ -22,7 +22,7 @@ def joined(
         matrices: For each series that has to move, the 4×4 transform that aligns it.
     """
     reference = next(iter(series.values()))
-    box = occupied(reference.mask[None].view(np.uint8))
+    box = reference.box
     layers = np.stack(
         [
             _on_grid(organ, matrices.get(name, np.eye(4)), reference.grid, box, settings)

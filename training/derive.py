@@ -27,7 +27,12 @@ STUDY_ARCHITECTURE: Settings = {
     "prior": {"kind": "contrast", "widths": [32, 48, 16]},
     "fusion": {"width": 16},
 }
-STUDY_LIMITS = {"least_probability": 0.02, "greatest_unknown": 0.5, "least_agreement": 0.06}
+STUDY_LIMITS = {
+    "least_probability": 0.02,
+    "greatest_unknown": 0.5,
+    "least_agreement": 0.06,
+    "least_coverage": 0.7,
+}
 
 
 def complete(
@@ -41,7 +46,7 @@ def complete(
         preprocessing: Preprocessing = TypeAdapter(Preprocessing).validate_python(
             settings["preprocessing"]
         )
-        shape, spacing = _typical_frame(preprocessing, fingerprint)
+        shape, spacing = _median_shape(preprocessing, fingerprint)
         settings = merged({"architecture": _architecture(shape, spacing, settings)}, settings)
         multiple = Architecture(**settings["architecture"]).multiple(len(shape))
         derived = {
@@ -125,7 +130,7 @@ def _preprocessing(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> 
     return settings
 
 
-def _typical_frame(
+def _median_shape(
     settings: Preprocessing, fingerprint: Sequence[CaseFingerprint]
 ) -> tuple[np.ndarray, ...]:
     """Shape and spacing of the median image at the model's scale."""

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
@@ -42,7 +42,7 @@ class Result:
 def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
     """The data set with the model's channels in the model's order, where it has them by name."""
     if len(manifest.inputs) > 1:
-        return dataset.with_inputs(manifest.inputs)
+        return dataset.with_inputs(manifest.inputs) if dataset.channels else dataset
     names = manifest.runtime.channel_names
     if names == dataset.unstacked().channels:
         return dataset.unstacked()
@@ -112,9 +112,9 @@ def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
 
 
 def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
-    labelled = case.read()
+    labelled, is_study = case.read(), len(model.manifest.inputs) > 1
     try:
-        if len(model.manifest.inputs) > 1:
+        if is_study and case.channels:
             series = dict(zip(case.channels, labelled.channels, strict=True))
             reference = case.channels[labelled.reference]
             image, prediction = series[reference], model.segment(series, reference=reference)
@@ -123,7 +123,10 @@ def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
             prediction = model.segment(image)
     except ValueError as error:
         raise TrainingError(f"case {case.name}: {error}") from error
-    shown = case.scored(segments)
+    # The domain code has named a series that came without a name.
+    shown = (replace(case, channels=tuple(prediction.inputs)) if is_study else case).scored(
+        segments
+    )
     masks, truths = prediction.masks[shown], case.masks(labelled, segments)[shown]
     pairs = {
         s.label: pair for s, *pair in zip(compress(segments, shown), masks, truths, strict=True)

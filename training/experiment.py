@@ -68,7 +68,9 @@ def _domain(folder: Path, settings: Settings, out: Path, prior: Path | None) -> 
     if not (all((folder / part).is_dir() for part in PARTS) or (folder / "labelsTs").is_dir()):
         raise TrainingError(f"{folder} needs train/ and test/, or labelsTr/ and labelsTs/")
     training, testing = (
-        open_dataset(folder, testing=part).with_channels(settings.get("channels", ()))
+        open_dataset(folder, testing=part, settings=settings).with_channels(
+            settings.get("channels", ())
+        )
         for part in (False, True)
     )
     return Domain(training, testing, _own(settings, training.name), out / training.name, prior)

@@ -52,10 +52,10 @@ class Stages:
     def record(self, folder: Path) -> None:
         """Note them in the run's folder, unless it began with others."""
         digests = [part.digest if part else None for part in (self.start, self.extractor)]
-        text, path = json.dumps(digests), folder / RECORD
-        if has_begun(folder) and path.read_text(encoding="utf-8") != text:
+        path = folder / RECORD
+        if has_begun(folder) and json.loads(path.read_bytes())[:2] != digests:
             raise TrainingError(f"{folder} began with another --start-from or --extractor")
-        path.write_text(text, encoding="utf-8")
+        path.write_text(json.dumps(digests), encoding="utf-8")
 
     def load(self) -> tuple[Model | None, Model | None]:
         """The model to start from, and the extractor, which is by default that model's."""

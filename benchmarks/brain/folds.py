@@ -13,7 +13,6 @@ from scipy import ndimage, special
 from benchmarks.brain.sets import SETS, open_sets
 from segmentation.bundle import Bundle
 from segmentation.model import Model
-from segmentation.postprocessing import nested
 from segmentation.predictor import Predictor
 from segmentation.preprocessor import Preprocessor
 from training.data.dataset import held_out
@@ -72,7 +71,6 @@ def _records(predictor: Predictor, sample: Sample) -> Iterator[dict]:
         image = part.image.normalised()
         codes = network.codes(image)
         result = predictor.predict(image, torch.zeros_like(codes) if row == CONSTANT else codes)
-        logits = nested(result.logits, predictor.manifest.segments)
         voxel_ml = prod(part.volume.grid.spacing) / 1000
         yield {
             "case": sample.case.name,
@@ -83,7 +81,7 @@ def _records(predictor: Predictor, sample: Sample) -> Iterator[dict]:
             "scored": part.case.scored(predictor.manifest.segments),
             "truth_ml": ((part.targets > 127).sum(axis=(1, 2, 3)) * voxel_ml).tolist(),
             "certainty": result.evidence.certainty,
-            "components": _components(logits, part.targets > 127, voxel_ml),
+            "components": _components(result.logits, part.targets > 127, voxel_ml),
         }
 
 

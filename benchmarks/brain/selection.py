@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.brain.accuracy import POOR
 from benchmarks.brain.folds import CONSTANT, KINDS, read_records
 from benchmarks.brain.sets import RECIPE
 from segmentation.plans import ComponentFilter
 from training.recipe import read_settings
 
-POOR = 30
 FILTERS = {
     "least_ml": (0.3, 0.6, 1),
     "least_chance": (0.7, 0.75, 0.8, 0.85),
@@ -43,16 +43,25 @@ def selection(out: Path) -> Iterator[str]:
     yield from _margins([record for record in records if record["row"] != CONSTANT], rules)
 
 
+def _kept_components(record: dict, rules: ComponentFilter) -> list[dict]:
+    return [c for c in record["components"] if rules.keeps(c["ml"][0], c["probability"])]
+
+
 def _kept(record: dict, rules: ComponentFilter) -> tuple[np.ndarray, np.ndarray]:
     """For each segment, the millilitres that the filter keeps, and those of them that are right."""
-    kept = [
-        (each["ml"], each["hit_ml"])
-        for each in record["components"]
-        if each["ml"][0] >= rules.least_ml
-        and (each["probability"] >= rules.least_chance or each["ml"][0] >= rules.large_ml)
-    ]
+    kept = [(each["ml"], each["hit_ml"]) for each in _kept_components(record, rules)]
     ml, hit = np.sum([*kept, np.zeros((2, 3))], axis=0)
     return ml * (ml >= rules.least_segment_ml), hit * (ml >= rules.least_segment_ml)
+
+
+def _certainty(record: dict, rules: ComponentFilter) -> float:
+    """The certainty after the filter, as it is served, from the one that was recorded before it."""
+    (ml, mass), (kept_ml, kept_mass) = (
+        np.sum([(c["ml"][0], c["ml"][0] * c["probability"]) for c in components], axis=0)
+        for components in (record["components"], _kept_components(record, rules))
+    )
+    elsewhere = 2 * mass / max(record["certainty"], 1e-3) - ml - mass
+    return float(2 * kept_mass / (kept_ml + kept_mass + elsewhere))
 
 
 def _dice(record: dict, rules: ComponentFilter) -> np.ndarray:
@@ -80,7 +89,7 @@ def _merit(rows: dict[str, list[np.ndarray]], *, tumours_only: bool = False) -> 
 def _margins(records: list[dict], rules: ComponentFilter) -> Iterator[str]:
     marked = [record for record in records if _kept(record, rules)[0].any()]
     poor = np.array([_dice(record, rules)[0] < POOR for record in marked])
-    certainty = np.array([record["certainty"] for record in marked])
+    certainty = np.array([_certainty(record, rules) for record in marked])
     for limit in CERTAINTIES:
         held = certainty < limit
         yield (

@@ -9,7 +9,7 @@ from segmentation.bundle import find_bundle
 from segmentation.plans import StudyLimits
 from segmentation.segmenter import load_segmenter
 from segmentation.volume import Grid
-from tests.brains import movement, resliced
+from tests.brains import movement, part_of, resliced
 from tests.bundles import study_bundle
 from training.metrics import dice
 
@@ -31,7 +31,7 @@ T1, T2 = scan([40, 70, 100]), scan([100, 50, 70])
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    limits = StudyLimits(least_agreement=0.1)
+    limits = StudyLimits(least_agreement=0.1, least_coverage=0.7)
     return load_segmenter(find_bundle(study_bundle(tmp_path_factory.mktemp("b"), study=limits)))
 
 
@@ -86,3 +86,10 @@ def test_a_series_that_cannot_be_aligned_is_left_out_with_a_doubt(other, model):
 def test_unusable_inputs_are_refused(images, message, model):
     with pytest.raises(ValueError, match=message):
         model.segment(images)
+
+
+def test_a_slab_beside_a_whole_series_is_doubted_whichever_the_masks_lie_on(model):
+    slab = part_of(T2, HEAD, 0, 0.25, 0.75)
+    (doubt,) = model.segment({"t1ce": slab, "t1": T1}).doubts
+    assert doubt.message == "the t1ce covers much less than the t1"
+    assert model.segment({"t1ce": T1, "t2": slab}).doubts

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -159,3 +160,30 @@ def test_another_tool_s_seg_equals_that_tool_s_own_labels(folder, reference, lab
     value = next(s["values"][0] for s in dataset.segments if label in (None, s["label"]))
     found = (case.labels == value).any(axis=0)[np.argsort(case.image.origins[:, 2])]
     assert np.array_equal(found, expected.voxels[0, np.argsort(expected.origins[:, 2])] > 0)
+
+
+def renamed(folder, *channels):
+    path = layouts.decathlon(folder) / "dataset.json"
+    path.write_text(
+        json.dumps(json.loads(path.read_text()) | {"modality": dict(enumerate(channels))})
+    )
+    return open_dataset(folder)
+
+
+def test_sets_that_list_their_channels_in_another_order_are_stacked_alike(tmp_path):
+    sets = [renamed(tmp_path / "a", "T2", "ADC"), renamed(tmp_path / "b", "adc", "T2")]
+    cases = selected(sets, {}, False)[0].cases
+    assert np.array_equal(cases[0].read().image.voxels, cases[4].read().image.voxels[::-1])
+
+
+def test_known_sequences_in_any_spelling_become_inputs_unless_a_thumbnail_is_asked_for(tmp_path):
+    sets = [renamed(tmp_path, "FLAIR", "t1gd")]
+    dataset, settings = selected(sets, {}, False)
+    assert tuple(settings["inputs"]) == dataset.cases[0].channels == ("t1ce", "flair")
+    assert "inputs" not in selected(sets, {"architecture": {"prior": {"side": 16}}}, False)[1]
+    assert selected(sets, {"inputs": ["FLAIR", "ADC"]}, False)[1]["inputs"] == ["flair", "adc"]
+
+
+def test_a_fold_that_does_not_exist_is_refused(tmp_path):
+    with pytest.raises(TrainingError, match="no fold 5"):
+        held_out([file_case(f"c{n}", [], tmp_path) for n in range(10)], 0.2, 0, 5)

@@ -70,7 +70,7 @@ def test_each_shipped_recipe_is_valid_and_survives_being_written(path, tmp_path)
     data = (*data, {1: 9000, 2: 9000, 4: 9000} if brain else {255: 9000})
     settings = read_settings(path)
     settings.pop("domains", None)  # only `shifts` reads these
-    if "inputs" in settings:
+    if settings.get("inputs"):
         settings["channels"] = settings["inputs"]  # as choosing them from a data set does
     recipe = derived(*data, settings, channels=1 if brain else 3)
     (tmp_path / "whole.toml").write_text(recipe.to_toml())

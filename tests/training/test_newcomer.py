@@ -18,15 +18,15 @@ def test_a_ct_looks_the_same_windowed_as_in_training_or_padded_as_by_a_scanner()
     ct[..., 4:20, 4:20] = -100
     ct[..., 8:16, 8:16] = 120
     padded = np.where(np.arange(24) < 2, np.float32(-3024), ct)
-    frame = PreprocessedVolume.around(
+    image = PreprocessedVolume.around(
         Volume.from_affine(ct, np.eye(4)[[2, 1, 0, 3]]), settings, channels=1
     )
     trained, *served = (
-        PreprocessedVolume(pixels, frame.grid, frame.box, frame.source, settings).normalised()
+        PreprocessedVolume(pixels, image.grid, image.box, image.source, settings).normalised()
         for pixels in (ct.clip(-50, 200), ct, padded)
     )
-    for view in served:
-        assert (view.inside == trained.inside).all() and (view.pixels == trained.pixels).all()
+    for each in served:
+        assert (each.inside == trained.inside).all() and (each.pixels == trained.pixels).all()
 
 
 def test_evaluating_on_the_training_set_says_so_and_resuming_on_other_cases_is_refused(

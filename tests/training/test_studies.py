@@ -96,6 +96,18 @@ def test_one_model_learns_from_all_the_sets_and_takes_any_subset(adaptive_unet, 
         ("Whole tumour",)
     }
 
+    layouts.write_seg(
+        tmp_path / "seg",
+        layouts.write_series(tmp_path / "dicom", images["flair"].astype(np.int16)),
+        {"Whole tumour": labels > 0},
+    )
+    (tmp_path / "seg").rename(tmp_path / "dicom/seg")
+    printed = adaptive_unet(
+        "evaluate", tmp_path / "model", tmp_path / "dicom", "--json", "--out", tmp_path
+    )
+    ((label, score),) = json.loads(printed.out)["dice"].items()
+    assert label == "Whole tumour" and score > 85, "a FLAIR with no name can't show enhancement"
+
     tuning = "--start-from", tmp_path / "model", "--steps", 2, "--out", tmp_path / "tuned"
     adaptive_unet("train", sets[0], *options, *tuning)
     assert find_bundle(tmp_path / "tuned").manifest.inputs == model.manifest.inputs

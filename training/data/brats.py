@@ -5,12 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from training.data.cases import Case
-from training.data.dataset import Dataset
+from training.data.dataset import Dataset, input_name
 from training.data.files import file_case, image_files
 from training.errors import refuse
 
-SEQUENCES = ("t1", "t1ce", "t2", "flair")
-SINCE_2023 = {"t1n": "t1", "t1c": "t1ce", "t2w": "t2", "t2f": "flair"}
+FILES = ("t1", "t1ce", "t2", "flair")  # in the order in which BraTS stacks them
 ABNORMAL = {"value": "49755003", "scheme": "SCT", "meaning": "Morphologically Abnormal Structure"}
 NEOPLASM = {"value": "108369006", "scheme": "SCT", "meaning": "Neoplasm"}
 
@@ -18,7 +17,7 @@ NEOPLASM = {"value": "108369006", "scheme": "SCT", "meaning": "Neoplasm"}
 def brats_folders(folder: Path) -> list[Path]:
     """Case folders, also within grade folders such as ``HGG/``."""
     files = (path for depth in ("*/", "*/*/") for path in folder.glob(f"{depth}[!.]*.nii*"))
-    named = (path for path in files if _role(path.name.split(".nii")[0]) in (*SEQUENCES, "seg"))
+    named = (path for path in files if _role(path.name.split(".nii")[0]) in (*FILES, "seg"))
     return sorted({path.parent for path in named})
 
 
@@ -28,7 +27,7 @@ def read_brats(folder: Path, name: str, *, empty: bool = False) -> Dataset:
         case.name: {_role(stem): path for stem, path in image_files(case).items()}
         for case in brats_folders(folder)
     }
-    sequences = {case: [s for s in SEQUENCES if s in files] for case, files in cases.items()}
+    sequences = {case: [s for s in FILES if s in files] for case, files in cases.items()}
     refuse(
         [f"case {case} has no file of any sequence" for case in cases if not sequences[case]]
         + [f"case {case} has no seg file" for case in cases if not (empty or "seg" in cases[case])]
@@ -44,7 +43,7 @@ def read_brats(folder: Path, name: str, *, empty: bool = False) -> Dataset:
     return Dataset(
         name,
         tuple(_case(case, sequences[case], files) for case, files in cases.items()),
-        tuple(role for role in SEQUENCES if any(role in own for own in sequences.values())),
+        tuple(role for role in FILES if any(role in own for own in sequences.values())),
         [
             {"label": label, "values": values, "category": ABNORMAL, "type": NEOPLASM}
             for label, values in regions.items()
@@ -60,5 +59,4 @@ def _case(name: str, sequences: list[str], files: dict[str, Path]) -> Case:
 
 
 def _role(stem: str) -> str:
-    role = re.split("[_-]", stem)[-1].lower()
-    return SINCE_2023.get(role, role)
+    return input_name(re.split("[_-]", stem)[-1])

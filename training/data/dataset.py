@@ -8,7 +8,10 @@ import numpy as np
 from segmentation.manifest import Segment
 from training.data.cases import Case
 from training.errors import TrainingError, refuse
+from training.progress import console
 from training.recipe import SEQUENCES, Settings
+
+SPELLINGS = {"t1w": "t1", "t1n": "t1", "t1c": "t1ce", "t1gd": "t1ce", "t2w": "t2", "t2f": "flair"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Dataset:
         channels: The names of the channels that any of its cases has.
         segments: Each as in a recipe, with at least ``label`` and ``values``.
         modalities: DICOM Modality values.
+        defers: Whether a recipe describes its labels, so that it takes other sets' segments.
     """
 
     name: str
@@ -26,6 +30,7 @@ class Dataset:
     channels: tuple[str, ...] = ()
     segments: list[Settings] = field(default_factory=list)
     modalities: tuple[str, ...] = ()
+    defers: bool = False
 
     def with_channels(self, names: Sequence[str]) -> "Dataset":
         """The cases that have any of these channels, with only those, in this order."""
@@ -34,14 +39,14 @@ class Dataset:
             raise TrainingError(
                 f"{self.name} has no channel '{unknown[0]}', only: {', '.join(self.channels)}"
             )
-        return self.with_inputs(names) if known and names else self
+        return self._keeping(names) if known and names else self
 
-    def with_inputs(self, names: Sequence[str]) -> "Dataset":
-        """The same, where the data set need not have every one of them."""
-        cases = (case.with_channels([name.lower() for name in names]) for case in self.cases)
-        if not (kept := tuple(case for case in cases if case.channels)):
-            raise TrainingError(f"{self.name} has no channel named {' or '.join(names)}")
-        return replace(self, cases=kept, channels=tuple(names))
+    def with_inputs(self, inputs: Sequence[str]) -> "Dataset":
+        """The cases that have any of a model's inputs, which the data set may spell otherwise."""
+        if unused := [name for name in self.channels if input_name(name) not in inputs]:
+            console.print(f"Left out, as the model has no such input: {', '.join(unused)}")
+        cases = (replace(c, channels=tuple(map(input_name, c.channels))) for c in self.cases)
+        return replace(self, cases=tuple(cases))._keeping(inputs)
 
     def unstacked(self) -> "Dataset":
         """Each channel of each case as a case of its own, for a model that takes any one."""
@@ -62,6 +67,16 @@ class Dataset:
             for segment in segments
         ]
 
+    def _keeping(self, names: Sequence[str]) -> "Dataset":
+        cases = (case.with_channels([name.lower() for name in names]) for case in self.cases)
+        if not (kept := tuple(case for case in cases if case.channels)):
+            raise TrainingError(f"{self.name} has no channel named {' or '.join(names)}")
+        return replace(self, cases=kept, channels=tuple(names))
+
+
+def input_name(channel: str) -> str:
+    return SPELLINGS.get(channel.lower(), channel.lower())
+
 
 def selected(
     datasets: Sequence[Dataset], settings: Settings, each_channel: bool
@@ -70,16 +85,15 @@ def selected(
 
     Unless the settings say otherwise, several MR sequences become a model's separate inputs.
     """
+    if unused := dict(settings.get("sets", {})).keys() - {each.name for each in datasets}:
+        console.print(f"The recipe describes sets that were not given: {', '.join(sorted(unused))}")
     dataset = _joined(datasets).with_channels(settings.get("channels", ()))
     if each_channel and dataset.channels:
         if settings.get("inputs"):
             raise TrainingError("--each-channel is not for a model of several inputs")
         dataset = dataset.unstacked()
         return dataset, settings | {"channels": dataset.channels}
-    sequences = [name for name in SEQUENCES if name in dataset.channels]
-    if inputs := settings.get(
-        "inputs", sequences if len(sequences) == len(dataset.channels) > 1 else ()
-    ):
+    if inputs := list(map(input_name, settings.get("inputs", _usual_inputs(dataset, settings)))):
         return dataset.with_inputs(inputs), settings | {"inputs": inputs, "channels": inputs}
     refuse(
         [
@@ -89,7 +103,15 @@ def selected(
             if name.lower() not in case.channels
         ]
     )
-    return dataset, settings
+    return dataset.with_channels(dataset.channels), settings
+
+
+def _usual_inputs(dataset: Dataset, settings: Settings) -> list[str]:
+    """The channels if they are several known sequences, unless a thumbnail prior is asked for."""
+    names = list(map(input_name, dataset.channels))
+    known = [name for name in SEQUENCES if name in names]
+    prior = dict(settings.get("architecture", {})).get("prior") or {}
+    return known if len(known) == len(names) > 1 and "side" not in prior else []
 
 
 def held_out(cases: Sequence[Case], share: float, seed: int, fold: int = 0) -> list[bool]:
@@ -98,23 +120,26 @@ def held_out(cases: Sequence[Case], share: float, seed: int, fold: int = 0) -> l
     count = min(max(share * len(patients), share > 0), len(patients) - 1)
     order = np.random.default_rng(seed).permutation(patients)
     chosen = set(order[round(fold * count) : round((fold + 1) * count)])
+    if fold and not chosen:
+        raise TrainingError(f"there is no fold {fold} when a share of {share:g} is held out")
     return [case.patient in chosen for case in cases]
 
 
 def _joined(datasets: Sequence[Dataset]) -> Dataset:
     """Several data sets as one, each case's name led by its set's."""
-    first, *others = datasets
-    if not others:
-        return first
-    for other in others:
-        if (bool(other.channels), other.segments) != (bool(first.channels), first.segments):
+    if len(datasets) == 1:
+        return datasets[0]
+    first = min(datasets, key=lambda dataset: dataset.defers)
+    for other in datasets:
+        same_labels = other.defers or other.segments == first.segments
+        if bool(other.channels) != bool(first.channels) or not same_labels:
             raise TrainingError(f"{first.name} and {other.name} differ in channels or labels")
     cases = tuple(
         replace(case, name=f"{dataset.name}/{case.name}", patient=f"{dataset.name}/{case.patient}")
         for dataset in datasets
         for case in dataset.cases
     )
-    channels = tuple(dict.fromkeys(name for dataset in datasets for name in dataset.channels))
+    channels = tuple({name.lower(): name for each in datasets for name in each.channels}.values())
     modalities = tuple(sorted({name for dataset in datasets for name in dataset.modalities}))
     name = "+".join(dataset.name for dataset in datasets)
     return replace(first, name=name, cases=cases, channels=channels, modalities=modalities)

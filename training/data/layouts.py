@@ -58,4 +58,4 @@ def open_dataset(
         )
         for case in dataset.cases
     )
-    return replace(dataset, cases=tuple(cases))
+    return replace(dataset, cases=tuple(cases), defers=about.empty or about.labels is not None)
