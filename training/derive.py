@@ -30,7 +30,7 @@ STUDY_ARCHITECTURE: Settings = {
 STUDY_LIMITS = {
     "least_probability": 0.02,
     "greatest_unknown": 0.5,
-    "least_agreement": 0.06,
+    "least_agreement": 0.09,
     "least_coverage": 0.7,
 }
 

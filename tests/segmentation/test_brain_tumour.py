@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
+from segmentation.segmenter import Candidate
 from segmentation.volume import Grid
 from tests import brains
 from tests.imaging import Bench, scanner_files
 from tests.needs import shared_data
+from training.data.files import read_image
 from training.metrics import dice
 
 
@@ -20,9 +23,8 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def head(tmp_path_factory):
-    bench = Bench(tmp_path_factory.mktemp("head"))
-    return brains.scanned(bench, scanner_files("mr-siemens-t1-sag"))
+def head():
+    return brains.scanned(scanner_files("mr-siemens-t1-sag"))
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +42,53 @@ def test_a_healthy_head_passes_with_no_tumour(name, tmp_path):
     ]
 
 
-def test_nine_in_ten_series_go_to_the_expert_of_their_sequence(model):
-    suited = []
-    for _, volumes, _ in brains.brats_cases(shared_data("brats/test")):
-        for name, expert in zip(model.manifest.experts, model.experts, strict=True):
-            view = model.frame(volumes[name]).normalised()
-            suited.append(model.expert(view, model.code(view)) == (expert, None))
-    assert np.mean(suited) >= 0.9
+@pytest.mark.parametrize("sequence", brains.HEADERS)
+def test_the_codes_of_unseen_patients_name_their_sequence(sequence, model):
+    cases = brains.brats_cases(shared_data("brats/test"))
+    organs = (model.preprocessor.organ(volumes[sequence]) for _, volumes, _ in cases)
+    named = {
+        model.manifest.inputs[model.preprocessor.probabilities(each).argmax()] for each in organs
+    }
+    assert named == {sequence}
+
+
+def test_a_study_without_names_in_thick_slices_that_moved_gives_nearly_the_same(model, patient):
+    volumes = {name: patient[0][name] for name in model.manifest.inputs}
+    plain = model.segment(volumes)
+    thick = brains.as_thick_slices(volumes, np.random.default_rng(0))
+    unnamed = model.segment([Candidate(volume) for volume in thick.values()])
+    assert unnamed.inputs == plain.inputs and not (plain.doubts or unnamed.doubts)
+    assert dice(plain.masks[0], patient[1]) > 80
+    expected = brains.resliced(volumes["t1ce"].holding(plain.masks), 0, 5).voxels > 0.5
+    assert dice(unnamed.masks[0], expected[0]) > 85
+
+
+def test_the_domain_codes_do_real_work(model, patient):
+    organs = list(map(model.preprocessor.organ, patient[0].values()))
+    numbers = {name: number for number, name in enumerate(patient[0])}
+    study = model.preprocessor.study(numbers, organs, aligned=True).image
+    own, constant = (
+        dice(study.restore(model.predictor.predict(study.normalised(), code).logits)[0], patient[1])
+        for code in (None, torch.zeros(1, model.predictor.network.code_size))
+    )
+    assert own > constant + 5
+
+
+def test_a_header_that_names_another_sequence_is_doubted(model, patient):
+    assert "taken as t1ce looks like t2" in model.segment({"t1ce": patient[0]["t2"]}).doubt
+
+
+def test_another_patient_s_series_is_left_out(model, patient):
+    *_, (_, other, _) = brains.brats_cases(shared_data("brats/test"))
+    prediction = model.segment({"t1ce": patient[0]["t1ce"], "flair": other["flair"]})
+    assert list(prediction.inputs) == ["t1ce"] and "can't be aligned" in prediction.doubt
+
+
+@pytest.mark.parametrize("name", ["IXI217", "IXI448"])
+def test_wide_ventricles_are_no_tumour(name, model):
+    t1 = read_image(shared_data(f"heads-no-tumour/test/{name}/{name}_t1.nii.gz"))
+    prediction = model.segment({"t1": t1})
+    assert not prediction.masks.any() and not prediction.doubts
 
 
 def test_a_tumour_is_found_inside_a_head(model, head, patient):

@@ -89,7 +89,7 @@ def test_unusable_inputs_are_refused(images, message, model):
 
 
 def test_a_slab_beside_a_whole_series_is_doubted_whichever_the_masks_lie_on(model):
-    slab = part_of(T2, HEAD, 0, 0.25, 0.75)
+    slab = part_of(T2, HEAD, 0, 0, 0.64)
     (doubt,) = model.segment({"t1ce": slab, "t1": T1}).doubts
     assert doubt.message == "the t1ce covers much less than the t1"
     assert model.segment({"t1ce": T1, "t2": slab}).doubts
