@@ -173,7 +173,9 @@ class Simulation:
                     self.intake.take([header, data], caller, self.config.limits)
                     continue
             opening, kept = Opening(syntax, data[:cut_at]), False
-            self.intake.misses.note(opening.as_miss(image.SOPInstanceUID, calling))
+            self.intake.misses.note(
+                opening.as_miss(image.SOPInstanceUID, calling, image.SOPClassUID)
+            )
         return kept
 
     def wait(self, seconds):

@@ -116,14 +116,16 @@ class Arrivals:
             study.study,
         )
 
-    def last_series_from(self, calling_ae: str) -> str | None:
-        """The series of this sender's latest slice, if that is still arriving."""
-        return self._db.value(
-            """SELECT series_uid FROM batches JOIN instances ON batch_id = batches.id
-               WHERE planned < revision AND wait = ? AND is_slice AND calling_ae = ?
+    def last_slice_from(self, calling_ae: str) -> list[tuple[str, str]]:
+        """The series and the path of this sender's latest slice, if its series is arriving."""
+        rows = self._db.run(
+            """SELECT series_uid, path FROM batches JOIN instances ON batch_id = batches.id
+               WHERE planned < revision AND wait = ?
+               AND is_slice AND calling_ae = ? AND path NOTNULL
                ORDER BY instances.id DESC LIMIT 1""",
             *(Wait.QUIET, calling_ae),
         )
+        return [(series_uid, path) for series_uid, path in rows]
 
     def of(self, batch_id: int) -> list[Arrival]:
         """The oldest first."""

@@ -119,11 +119,18 @@ class Association:
                 self.on_complete()
         finally:
             if not kept:
-                sop_uid = command.sop_instance_uid.decode("latin-1")
-                miss = opening.as_miss(sop_uid, self.caller.calling_ae)
-                if self.intake.misses.note(miss) != self.open_series:
-                    self.open_series = None  # it had gone on to another
+                self._note_miss(command, opening)
         self.session.storing = None
+
+    def _note_miss(self, command: Command, opening: Opening) -> None:
+        sop_uid, sop_class = command.sop_instance_uid, command.sop_class_uid
+        miss = opening.as_miss(
+            sop_uid.decode("latin-1"), self.caller.calling_ae, sop_class.decode("latin-1")
+        )
+        if self.open_series and not miss.series_uid:
+            miss = miss._replace(series_uid=self.open_series)
+        if self.intake.misses.note(miss) != self.open_series:
+            self.open_series = None  # it had gone on to another
 
     def _answer(self, command: Command, status: Status, comment: str = "") -> None:
         self.session.link.write_command(command.context_id, command.response(status, comment))

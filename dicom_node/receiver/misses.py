@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from dicom_node.ledger import Ledger
 from dicom_node.process.loop import DISK_ERRORS
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
 from dicom_node.receiver.opening import Miss, miss_in
 from dicom_node.spool.folder import Spool
 
@@ -13,12 +15,15 @@ NOTE = ".missed"
 
 class Misses:
     def __init__(self, spool: Spool, ledger: Ledger) -> None:
+        self._root = spool.root
         self._incoming = spool.root / "incoming"
         self._arrivals = ledger.arrivals
 
     def note(self, miss: Miss) -> str | None:
-        """Returns the object's series. If it didn't say, that is the one its sender was sending."""
-        if series_uid := miss.series_uid or self._arrivals.last_series_from(miss.calling_ae):
+        """Returns the object's series, if that can be told. No other image needs a photograph."""
+        if miss.is_photograph:
+            return None
+        if series_uid := miss.series_uid or self._likely_series(miss):
             self._enter(miss.sop_uid, series_uid, miss.study)
         return series_uid
 
@@ -40,6 +45,14 @@ class Misses:
                 if miss := miss_in(partial):
                     self.note(miss)
                 partial.unlink()
+
+    def _likely_series(self, miss: Miss) -> str | None:
+        """The series that its sender was last sending, if that holds objects of its class."""
+        for series_uid, path in self._arrivals.last_slice_from(miss.calling_ae):
+            with suppress(UnreadableError):
+                if read_instance(self._root / path).sop_class == miss.sop_class:
+                    return series_uid
+        return None
 
     def _enter(self, sop_uid: str, series_uid: str, study: str = "") -> None:
         """An empty file needs no room on the disk, so its name can stand in for a row."""

@@ -11,6 +11,7 @@ from dicom_node.planning.identity import study_key
 from dicom_node.reader.decoding import MALFORMED
 from dicom_node.reader.files import META_GROUP, PREAMBLE_BYTES, transfer_syntax
 from dicom_node.reader.header import Header
+from dicom_node.reader.instance import PHOTOGRAPHIC_MODALITIES, SECTIONAL_MODALITIES
 
 KEPT_BYTES = 1 << 18
 SERIES_INSTANCE_UID = 0x0020000E
@@ -23,6 +24,8 @@ class Miss(NamedTuple):
     series_uid: str
     study: str
     calling_ae: str
+    sop_class: str
+    is_photograph: bool = False
 
 
 class Opening:
@@ -36,9 +39,9 @@ class Opening:
             yield piece
 
     def series_uid(self) -> str:
-        return self.as_miss("", "").series_uid
+        return self.as_miss("", "", "").series_uid
 
-    def as_miss(self, sop_uid: str, calling_ae: str) -> Miss:
+    def as_miss(self, sop_uid: str, calling_ae: str, sop_class: str) -> Miss:
         try:
             data = self._bytes
             if self._syntax.is_deflated:
@@ -49,10 +52,13 @@ class Opening:
                 little_endian=self._syntax.is_little_endian,
             )
         except (*MALFORMED, zlib.error):
-            return Miss(sop_uid, "", "", calling_ae)
+            return Miss(sop_uid, "", "", calling_ae, sop_class)
         is_cut = header.index.end >= len(data)  # perhaps in the middle of the UID
         series_uid = "" if is_cut else header.text(SERIES_INSTANCE_UID)
-        return Miss(sop_uid, series_uid, study_key(header) if series_uid else "", calling_ae)
+        modality = header.text("Modality").upper()
+        study = study_key(header) if series_uid and modality in SECTIONAL_MODALITIES else ""
+        is_photograph = modality in PHOTOGRAPHIC_MODALITIES
+        return Miss(sop_uid, series_uid, study, calling_ae, sop_class, is_photograph)
 
 
 def miss_in(file: Path) -> Miss | None:
@@ -66,4 +72,5 @@ def miss_in(file: Path) -> Miss | None:
     if not (sop_uid := meta.text("MediaStorageSOPInstanceUID")):
         return None
     opening = Opening(transfer_syntax(meta), data[meta.index.end :])
-    return opening.as_miss(sop_uid, meta.text("SendingApplicationEntityTitle"))
+    about = map(meta.text, ("SendingApplicationEntityTitle", "MediaStorageSOPClassUID"))
+    return opening.as_miss(sop_uid, *about)

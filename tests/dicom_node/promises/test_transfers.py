@@ -30,6 +30,12 @@ def test_a_series_whose_next_image_broke_off_is_held_until_it_comes(either, synt
     assert [len(seg.ReferencedSeriesSequence[0][0x0008114A].value) for seg in either.segs()] == [13]
 
 
+def test_a_photograph_that_breaks_off_unnamed_does_not_hold_its_senders_series(node):
+    node.send(series_of("t1"))
+    node.send([photograph()], cut_at=20)
+    assert node.run() == ["delivered"]
+
+
 def test_a_break_after_the_quiet_time_holds_a_result_that_still_waits(either):
     *most, last = series_of("t1")
     either.moods["pacs"] = "down"
