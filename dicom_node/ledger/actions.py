@@ -1,5 +1,7 @@
 """What a person can do to a job. Each method says what happens next, or raises NodeError."""
 
+from dataclasses import dataclass
+
 from dicom_node import holds
 from dicom_node.errors import NodeError
 from dicom_node.ledger.arrivals import Arrivals
@@ -15,26 +17,16 @@ from dicom_node.ledger.states import UNFINISHED, State
 RETRIABLE = (State.FAILED, State.SENDING, State.DELIVERED, State.SKIPPED, State.DISCARDED)
 
 
+@dataclass(frozen=True)
 class Actions:
-    def __init__(
-        self,
-        db: Database,
-        batches: Batches,
-        arrivals: Arrivals,
-        jobs: Jobs,
-        deliveries: Deliveries,
-        outbox: Outbox,
-        history: History,
-        audit: Audit,
-    ) -> None:
-        self._db = db
-        self._batches = batches
-        self._arrivals = arrivals
-        self._jobs = jobs
-        self._deliveries = deliveries
-        self._outbox = outbox
-        self._history = history
-        self._audit = audit
+    _db: Database
+    _batches: Batches
+    _arrivals: Arrivals
+    _jobs: Jobs
+    _deliveries: Deliveries
+    _outbox: Outbox
+    _history: History
+    _audit: Audit
 
     def release(self, job_id: int, actor: str) -> str:
         with self._db.transaction():

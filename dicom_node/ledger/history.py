@@ -17,8 +17,8 @@ from dicom_node.ledger.jobs import Job
 
 FIELDS = ("token", "action", "key", "peer", "detail")
 TAIL_BYTES = 1 << 14
-# The entries of a job, with those about its result that only the journal remembered.
-OWN = "(job_id = ?1 OR (job_id IS NULL AND key = ?2))"
+# The entries of a job and of its result, which another job, or a forgotten one, may have made too.
+OWN = "(job_id = ?1 OR key = ?2)"
 
 
 class History:
@@ -65,8 +65,7 @@ class History:
         """Whether a peer may hold this very result under other UIDs than these."""
         return bool(
             self._db.value(
-                """SELECT 1 FROM history WHERE (job_id = ?1 OR key = ?2) AND action = 'offered'
-                   AND detail != ?3""",
+                f"SELECT 1 FROM history WHERE {OWN} AND action = 'offered' AND detail != ?3",
                 *(job.id, job.result, json.dumps(list(segs))),
             )
         )

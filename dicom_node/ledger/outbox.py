@@ -1,5 +1,7 @@
 """May it go, and where? The result, the policy and the history meet here and nowhere else."""
 
+from dataclasses import dataclass
+
 from dicom_node import holds
 from dicom_node.holds import Holds
 from dicom_node.ledger.audit import NODE
@@ -10,12 +12,12 @@ from dicom_node.ledger.jobs import Job, Jobs
 from dicom_node.ledger.states import State
 
 
+@dataclass(frozen=True)
 class Outbox:
-    def __init__(self, db: Database, jobs: Jobs, deliveries: Deliveries, history: History) -> None:
-        self._db = db
-        self._jobs = jobs
-        self._deliveries = deliveries
-        self._history = history
+    _db: Database
+    _jobs: Jobs
+    _deliveries: Deliveries
+    _history: History
 
     def holds(self, job: Job) -> Holds:
         """What keeps a job's result from going now."""

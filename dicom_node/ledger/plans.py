@@ -1,6 +1,7 @@
 """Bringing a batch's jobs into line with its latest plan."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
 
 from dicom_node.ledger.audit import NODE, Audit
@@ -19,26 +20,16 @@ from dicom_node.planning.spec import JobSpec
 from dicom_node.spool.folder import new_job_folder
 
 
+@dataclass(frozen=True)
 class Plans:
-    def __init__(
-        self,
-        db: Database,
-        batches: Batches,
-        studies: Studies,
-        jobs: Jobs,
-        deliveries: Deliveries,
-        outbox: Outbox,
-        history: History,
-        audit: Audit,
-    ) -> None:
-        self._db = db
-        self._batches = batches
-        self._studies = studies
-        self._jobs = jobs
-        self._deliveries = deliveries
-        self._outbox = outbox
-        self._history = history
-        self._audit = audit
+    _db: Database
+    _batches: Batches
+    _studies: Studies
+    _jobs: Jobs
+    _deliveries: Deliveries
+    _outbox: Outbox
+    _history: History
+    _audit: Audit
 
     def apply(
         self,

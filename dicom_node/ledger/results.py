@@ -1,5 +1,7 @@
 """Entering a finished result, unless it turns out to be one that the ledger has already."""
 
+from dataclasses import dataclass
+
 from dicom_node.ledger.audit import NODE, Audit
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.deliveries import Deliveries
@@ -10,22 +12,14 @@ from dicom_node.ledger.states import State
 from dicom_node.planning.outcome import Outcome
 
 
+@dataclass(frozen=True)
 class Results:
-    def __init__(
-        self,
-        db: Database,
-        jobs: Jobs,
-        deliveries: Deliveries,
-        outbox: Outbox,
-        history: History,
-        audit: Audit,
-    ) -> None:
-        self._db = db
-        self._jobs = jobs
-        self._deliveries = deliveries
-        self._outbox = outbox
-        self._history = history
-        self._audit = audit
+    _db: Database
+    _jobs: Jobs
+    _deliveries: Deliveries
+    _outbox: Outbox
+    _history: History
+    _audit: Audit
 
     def enter(self, job: Job, outcome: Outcome) -> None:
         """Call it in the transaction that read `job`."""

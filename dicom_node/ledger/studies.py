@@ -43,9 +43,11 @@ class Studies:
 
     def is_ready(self, study: Batch, routing: str) -> bool:
         """Whether all its series have been planned by these routes. Any others now will be."""
-        stale = f"{MEMBERS} AND touched IS NOT NULL AND routing != ? AND planned = revision"
-        if self._db.value(f"SELECT 1 FROM batches WHERE {stale}", study.id, routing):
-            self._batches.unplan(stale, study.id, routing, wait=Wait(min(study.wait, Wait.NOTHING)))
+        wait = Wait(min(study.wait, Wait.NOTHING))
+        stale = f"""{MEMBERS} AND touched IS NOT NULL AND routing != ?
+                    AND (planned = revision OR wait < ?)"""
+        if self._db.value(f"SELECT 1 FROM batches WHERE {stale}", study.id, routing, wait):
+            self._batches.unplan(stale, study.id, routing, wait, wait=wait)
         return not self._db.value(
             """SELECT 1 FROM batches WHERE planned < revision AND id != ?1 AND id IN (
                     SELECT id FROM batches WHERE study = ?2 AND touched IS NOT NULL

@@ -14,7 +14,7 @@ UNSTATED = re.compile(
     r"|(na|n/a|n\.a|null|unknown|unspecified|anonymi[sz]ed|anonymous|removed)(?![a-z]).*"
 )
 AGENT = (
-    r"(?:[ck]ontrast[a-z]*|gado[a-z]*|gad|gd|km|mdc|cte|civ|ce|cm|inj[a-zé]*|enh(?:anced)?"
+    r"(?:[ck]ontrast[a-z]*|gado[a-z]*|gad|gd|km|mdc|cte|civ|ce|inj[a-zé]*|enh(?:anced)?"
     r"|dotarem|gadavist|magnevist|multihance|prohance|omniscan|clariscan|контраст\w*)"
 )
 NOT_SURGERY = r"(?![\W_]*(?:op|surg|chir|rt|radi|treat|biops|proc|fossa))"

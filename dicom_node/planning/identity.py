@@ -1,5 +1,7 @@
 """Whose images are, as digests that name nobody and as the text that people search by."""
 
+from statistics import mode
+
 from dicom_node.planning.candidate import Subject
 from dicom_node.reader.header import Header
 from dicom_node.reader.instance import Instance, identity_in, patient_and_study
@@ -24,7 +26,16 @@ def images_key(stack: Stack) -> str:
 
 def study_key(header: Header) -> str:
     """Equal only for images of one patient and one study."""
-    return digest_of(patient_and_study(identity_in(header)))[:32]
+    return _study_key(identity_in(header))
+
+
+def study_of(stack: Stack) -> str:
+    """The `study_key` of a stack, which is that of most of its images if they are mixed."""
+    return _study_key(mode(instance.identity for instance in stack.instances))
+
+
+def _study_key(identity: tuple[str, ...]) -> str:
+    return digest_of(patient_and_study(identity))[:32]
 
 
 def details_key(instance: Instance) -> str:

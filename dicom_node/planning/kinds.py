@@ -113,14 +113,18 @@ def _is_localizer(stack: Stack) -> bool:
 
 
 def _is_diffusion(stack: Stack) -> bool:
-    """Its name alone counts only if the header allows it: no diffusion series has a short echo."""
+    """Its name alone counts only if the header allows it: no diffusion series has a short echo.
+
+    A series with no description has its protocol's name, which may be the whole examination's.
+    """
     frame = stack.first
     words = {*frame.type[2:], frame.text("AcquisitionContrast")}
     is_anatomical = 0 < (frame.echo_time or 0) < SHORTEST_DIFFUSION_ECHO_MS or (
         _is_fine_volume(stack)
         and (weightings(frame) in (("t1",), ("flair",)) or ANATOMY_NAME.search(frame.description))
     )
-    named = DIFFUSION_NAME.search(_name(frame)) and not is_anatomical
+    is_examinations = not frame.text("SeriesDescription") and frame.text("ScanningSequence")
+    named = DIFFUSION_NAME.search(_name(frame)) and not (is_anatomical or is_examinations)
     return frame.instance.modality == "MR" and bool(
         words & DIFFUSION_TYPES or named or stack.series.has_diffusion
     )

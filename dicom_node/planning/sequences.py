@@ -56,7 +56,8 @@ def weightings(frame: Frame) -> tuple[str, ...]:
     """As `sequences`, whatever the contrast. Both are given if the timings and the name differ."""
     if frame.instance.modality != "MR":
         return ()
-    timed, named = _by_timing(frame), _by_name(frame)
+    timed = _by_timing(frame)
+    named = _by_name(frame) or _by_protocol(frame, timed)
     if timed is None or named is None or timed == named:
         return tuple(filter(None, [timed or named]))
     if (timed, named) in ((T2, "PD"), ("PD", T2), (FLAIR, T2), ("T2*", T2), ("STIR", T2)):
@@ -87,16 +88,26 @@ def _by_timing(frame: Frame) -> str | None:
 
 def _by_name(frame: Frame) -> str | None:
     declared = (DECLARED.get(word) for word in [frame.text("AcquisitionContrast"), *frame.type[2:]])
-    names = map(frame.text, ("SeriesDescription", "ProtocolName", "SequenceName"))
+    names = map(frame.text, ("SeriesDescription", "SequenceName"))
     return next(filter(None, [*(_named(name.casefold()) for name in names), *declared]), None)
+
+
+def _by_protocol(frame: Frame, timed: str | None) -> str | None:
+    """A protocol's name may be the whole examination's, so it can only refine the timings."""
+    named, repetition = (
+        _named(frame.text("ProtocolName").casefold()),
+        frame.number("RepetitionTime"),
+    )
+    is_flow = (timed, named) == (T1, "angiography") and 15 <= (repetition or 0) <= 50
+    return named if timed is None or (timed, named) == (T2, FLAIR) or is_flow else None
 
 
 def _named(name: str) -> str | None:
     """The "T1 FLAIR" of some vendors is T1-weighted."""
-    t1, t2 = T1_NAME.search(name) or T1_PRODUCTS.search(name), T2_NAME.search(name)
+    t1, t2 = T1_NAME.search(name), T2_NAME.search(name)
     if t1:
         return None if t2 else T1
     if FLAIR_NAME.search(name):
         return FLAIR
     others = (other for other, words in OTHER_NAMES.items() if words.search(name))
-    return next(others, T2 if t2 else None)
+    return next(others, T2 if t2 else T1 if T1_PRODUCTS.search(name) else None)

@@ -95,7 +95,7 @@ def _candidate(
     joins_study = is_volume and len(manifest.inputs) > 1 and not route.per_series
     return Candidate(
         source=_source(stack, manifest, _holds(stack, transfer, route, manifest)),
-        study=identity.study_key(first.instance.header) if joins_study else None,
+        study=identity.study_of(stack) if joins_study else None,
         route=name,
         model=route.model,
         digest=bundle.digest,

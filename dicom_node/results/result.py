@@ -76,7 +76,7 @@ class Result:
         frames = (frame for each in self.inputs.values() for frame in each.frames)
         return list(dict.fromkeys(frame.instance for frame in frames))
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for two results of the same images, patient, study, model and outputs.
 

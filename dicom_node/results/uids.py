@@ -30,8 +30,9 @@ def placeholder(*parts: object) -> str:
 class Sealer:
     """Gives the UIDs of some encoded objects, which may refer to each other but to no others."""
 
-    def __init__(self, objects: Sequence[bytes]) -> None:
-        self._digests = [hashlib.sha256(each).hexdigest() for each in objects]
+    def __init__(self, objects: Sequence[bytes], key: str) -> None:
+        """`key` is their result's, so that two results share no UID even if they look the same."""
+        self._digests = [key, *(hashlib.sha256(each).hexdigest() for each in objects)]
 
     def uid(self, placeholder: str) -> str:
         return f"2.25.{_uuid(self._digests, placeholder) | 1 << 127}"  # always of 39 digits

@@ -24,7 +24,7 @@ def write_result(
     """Each file is named by its kind and its UID, so results can share a folder."""
     files = []
     for form, objects in _groups(result, forms):
-        sealer = Sealer(drafts := [encoded(dataset) for _, dataset in objects])
+        sealer = Sealer(drafts := [encoded(dataset) for _, dataset in objects], result.key)
         for (kind, dataset), draft in zip(objects, drafts, strict=True):
             uid = sealer.uid(dataset.SOPInstanceUID)
             file = ResultFile(

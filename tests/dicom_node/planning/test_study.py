@@ -45,6 +45,8 @@ def plan(bench):
         (named("sT2W_3D"), ("t2",)),
         (named("Ax T1 FLAIR"), ("t1",)),
         (named("MPRAGE mit KM"), ("t1ce",)),
+        (timed(4000, 98, ProtocolName="BRAIN MRA DTI", ScanningSequence="SE"), ("t2",)),
+        (timed(9000, 120, ProtocolName="Ax Flair"), ("flair",)),
         (named("Series 5"), ()),
         (named(None) | {"ContrastBolusAgent": "Dotarem"}, ("t1ce", "flair", "t2")),
     ],
@@ -61,7 +63,8 @@ def test_what_a_header_allows_a_lone_series_to_be(plan, header, inputs):
         timed(3000, 12),
         timed(5000, 70, 160),
         timed(28, 20, ScanningSequence="GR", FlipAngle=15),
-        timed(23, 3.5) | named("3D TOF"),
+        timed(23, 3.5) | named("3D TOF SPGR"),
+        timed(23, 3.5, ProtocolName="TOF_3D_multi-slab"),
         named("t2_swi_tra"),
         named("Ax T2* GRE"),
         named("t2_ciss3d"),
@@ -112,6 +115,13 @@ def test_an_incomplete_series_that_would_have_been_used_holds_the_result(plan):
 def test_a_late_slice_of_an_input_has_a_job_of_its_own_and_holds_the_study(plan):
     flair, late = plan(series_of("flair"), series_of("t2")[7:8])
     assert late.job.spec is None and flair.job.spec and "series 2: incomplete" in flair.hold
+
+
+def test_a_series_with_a_stray_image_holds_the_study_of_most_of_its_images(plan):
+    mixed = series_of("t2")
+    mixed[0].PatientID = "OTHER"
+    flair, mix = plan(series_of("flair"), mixed)
+    assert mix.job.spec is None and "mixes patients" in flair.hold
 
 
 def test_series_that_say_nothing_go_to_the_worker_only_while_an_input_is_open(plan):
