@@ -81,7 +81,7 @@ class Arrivals:
         self._batches.plan_again(batch_id, wait)
 
     def miss(self, sop_uid: str, series_uid: str, study: str = "") -> None:
-        """Note an object that broke off or was refused, unless an earlier copy is here."""
+        """Note an object that broke off or was refused, unless its series has an earlier copy."""
         with self._db.transaction():
             if self.miss_again(sop_uid, series_uid, study):
                 self._history.missed(series_uid, sop_uid)
@@ -91,7 +91,8 @@ class Arrivals:
         with self._db.transaction():
             if is_missing := self._db.run(
                 """REPLACE INTO missed SELECT ?1, ?2, ?3 WHERE NOT EXISTS
-                   (SELECT 1 FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL) RETURNING 1""",
+                   (SELECT 1 FROM instances JOIN batches ON batches.id = batch_id
+                    WHERE sop_uid = ?1 AND path IS NOT NULL AND series_uid = ?2) RETURNING 1""",
                 *(sop_uid, series_uid, study),
             ):
                 keys = f"series {series_uid}", f"study {study}"

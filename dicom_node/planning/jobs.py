@@ -68,7 +68,8 @@ def jobs_with_work(
 
 def _with_work(choice: Choice, group: Sequence[Candidate], bundle: Bundle) -> PlannedJob:
     first, keys = choice.chosen[0], {each.source.key for each in choice.chosen}
-    asking = [each for each in group if each.source.key in keys and each.source.frames]
+    here = [each for each in group if each.source.frames]  # the rest were routed long ago
+    asking = [each for each in here if each.source.key in keys] or here
     sources = [each.source for each in choice.chosen]
     if len(sources) > 1:
         sources = [
@@ -81,7 +82,7 @@ def _with_work(choice: Choice, group: Sequence[Candidate], bundle: Bundle) -> Pl
         outputs=first.outputs,
         holds=choice.holds,
     )
-    routes = " and ".join(dict.fromkeys(each.route for each in asking or [first]))
+    routes = " and ".join(dict.fromkeys(each.route for each in asking))
     held = holds.described(spec.foreseen_holds)
     return PlannedJob(
         key=first.job_key,

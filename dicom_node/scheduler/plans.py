@@ -59,20 +59,20 @@ def plan_series(batch: Batch, config: Config, ledger: Ledger, root: Path) -> Bat
 
 def plan_study(batch: Batch, config: Config, ledger: Ledger) -> BatchPlan:
     candidates = [each for each in ledger.studies.candidates(batch) if each.model in config.bundles]
+    usable = (each for each in candidates if not holds.has_no_result(each.source.holds))
+    here = {each.model for each in usable if each.source.frames}  # the others' are all gone
     earlier = [job for job in ledger.jobs.of_batch(batch.id) if job.state != State.SUPERSEDED]
     missed = ledger.arrivals.missed_series(batch)
     lacking = f"{missed} series broke off or were refused, and have not come again"
     jobs = jobs_with_work(
-        candidates,
+        [each for each in candidates if each.model in here],
         config.bundles,
         in_use={
             use.key for job in earlier[-len(config.bundles) :] for use in job.uses if use.input
         },
         if_incomplete=holds.of_lacking_input(lacking if missed else None),
     )
-    return BatchPlan(
-        [job for job in jobs if job.spec and any(s.frames for s in job.spec.sources)], []
-    )
+    return BatchPlan(jobs, [])
 
 
 def failure(

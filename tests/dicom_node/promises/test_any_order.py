@@ -22,7 +22,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from pydicom import uid
+from pydicom import dcmread, uid
 
 from dicom_node.errors import NodeError
 from dicom_node.ledger.arrivals import Arrivals
@@ -205,8 +205,9 @@ class Promises(RuleBasedStateMachine):
             self.node.wall.time += 3600 if then % 2 else -3600
         else:
             getattr(self.node, event)()
-        here = {a.sop_uid for b in range(1, 20) for a in self.node.ledger.arrivals.of(b)}
-        self.owed &= here if event == "restore" else self.owed
+        if event == "restore":  # what neither the spool nor the backup has is past knowing
+            files = map(dcmread, self.node.spool.root.glob("images/*"))
+            self.owed &= {image.SOPInstanceUID for image in files}
         self.go_on(then)
 
     def sources_of(self, seg):

@@ -126,6 +126,15 @@ def test_a_job_that_is_sent_again_and_then_ends_still_says_who_has_it(node, imag
     assert node.ledger.history.at_peers(node.jobs()[0]) == {"pacs": True}
 
 
+def test_a_lone_series_that_is_routed_the_other_way_is_known_to_be_at_the_peer(node):
+    node.send(series := series_of("flair"))
+    node.run()
+    node.route_mr("study", per_series=True, review=True)
+    node.send(series)
+    assert node.run() == ["delivered", "held"]
+    assert node.ledger.history.at_peers(node.jobs()[1]) == {"pacs": True}
+
+
 def test_a_released_incomplete_result_and_the_whole_one_name_each_other(node):
     series = series_of("t1")
     node.send(series[:5] + series[6:])

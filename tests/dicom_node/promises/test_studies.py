@@ -103,6 +103,15 @@ def test_a_series_that_comes_after_retention_does_not_pass_for_the_study(node):
     assert node.run() == ["delivered", "superseded", "delivered"]
 
 
+def test_a_needless_series_that_comes_after_retention_is_still_accounted_for(node):
+    node.send(series_of("flair"))
+    node.run()
+    node.expire()
+    node.send(late := series_of("flair", SeriesNumber=30))
+    assert node.run() == ["delivered"]
+    assert node.jobs()[0].uses[1].series_uid == late[0].SeriesInstanceUID
+
+
 def test_a_held_study_keeps_the_images_of_all_its_series(node):
     node.route(review=True)
     node.send(images := images_in(*study_of().values()))

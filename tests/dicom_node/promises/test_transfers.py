@@ -71,6 +71,14 @@ def test_an_aborted_association_holds_unless_all_that_was_announced_came(node, a
     assert node.run() == [state]
 
 
+def test_a_correction_that_breaks_off_is_incomplete_though_the_old_copy_is_here(either):
+    either.send(series := series_of("t1"))
+    *most, last = (changed(image, **CORRECTED) for image in series)
+    either.send(most)
+    either.send([last], cut_at=-100)
+    assert either.run() == ["held", "held"]
+
+
 def test_a_correction_that_pauses_sends_nothing_more_under_the_old_identity(either):
     either.send(series := series_of("t1"))
     assert either.run() == ["delivered"]
