@@ -66,10 +66,7 @@ def _created(seg: Instance) -> tuple[str, str]:
 
 
 def _by_source(segs: list[Instance], stacks: list[Stack]) -> dict[Stack, list[Instance]]:
-    """The SEGs of each stack.
-
-    A SEG lies on the first series that it names, and may name only the slices that it marks.
-    """
+    """The SEGs of each stack. A SEG may name only the slices that it marks."""
     holders = defaultdict(set)
     for stack in stacks:
         for instance in stack.instances:
@@ -78,7 +75,7 @@ def _by_source(segs: list[Instance], stacks: list[Stack]) -> dict[Stack, list[In
     for seg in segs:
         uids = {
             item.text("ReferencedSOPInstanceUID")
-            for reference in seg.header.items("ReferencedSeriesSequence")[:1]
+            for reference in seg.header.items("ReferencedSeriesSequence")
             for item in reference.items("ReferencedInstanceSequence")
         }
         if not uids or not uids <= holders.keys() or not seg.header.items("SegmentSequence"):
