@@ -7,6 +7,7 @@ from pydicom import Dataset
 from pynetdicom import evt
 
 from dicom_node.demo.pacs import StandInPacs
+from tests.studies import evidence_in
 
 
 class Witness(StandInPacs):
@@ -22,15 +23,13 @@ class Witness(StandInPacs):
         self._bytes[dataset.SOPInstanceUID].add(hashlib.sha256(event.encoded_dataset()).digest())
         if status == 0:
             self._kept[dataset.SOPInstanceUID] += 1
-            if dataset.Modality == "SEG":
-                references = dataset.ReferencedSeriesSequence[0].ReferencedInstanceSequence
-                sources = frozenset(each.ReferencedSOPInstanceUID for each in references)
+            if sources := _sources(dataset):
                 self._segs[sources].add(dataset.SOPInstanceUID)
         return status
 
-    def lost(self, stacks: list[list[Dataset]]) -> int:
-        """Stacks for which it has no SEG made from every one of their images."""
-        return sum(frozenset(i.SOPInstanceUID for i in s) not in self._segs for s in stacks)
+    def lost(self, cases: list[list[Dataset]]) -> int:
+        """Stacks and studies for which it has no SEG made from every one of their images."""
+        return sum(frozenset(i.SOPInstanceUID for i in s) not in self._segs for s in cases)
 
     def duplicated(self) -> int:
         """Second objects under one UID, and second SEGs of the same images."""
@@ -39,3 +38,13 @@ class Witness(StandInPacs):
     def repeats(self) -> int:
         """Objects that came again byte for byte, as they must when an answer was lost."""
         return sum(count > 1 for count in self._kept.values())
+
+
+def _sources(result: Dataset) -> frozenset[str]:
+    """The images of a SEG. A study's are listed in its report, which is sent after its SEG."""
+    if "PertinentOtherEvidenceSequence" in result:
+        return evidence_in(result)
+    if result.Modality != "SEG" or "RelatedSeriesSequence" in result:
+        return frozenset()
+    references = result.ReferencedSeriesSequence[0].ReferencedInstanceSequence
+    return frozenset(each.ReferencedSOPInstanceUID for each in references)

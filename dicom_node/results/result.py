@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from segmentation.segmenter import Image
 
 from dicom_node.planning.outcome import Measurement
 from dicom_node.planning.sequences import SHOWN, sequences
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.frame import Frame
+from dicom_node.reader.instance import Instance
 from dicom_node.records import digest_of
 from dicom_node.results import source
 from dicom_node.results.uids import derived_uid
 from dicom_node.sources import LoadedSource
 from segmentation.manifest import Manifest, Segment
+from segmentation.segmenter import Image
 from segmentation.volume import Volume
 
 NONE_FOUND = " (none found)"
@@ -70,6 +71,12 @@ class Result:
         return next(iter(self.inputs.values())).image
 
     @property
+    def instances(self) -> list[Instance]:
+        """The objects of all its inputs."""
+        frames = (frame for each in self.inputs.values() for frame in each.frames)
+        return list(dict.fromkeys(frame.instance for frame in frames))
+
+    @cached_property
     def key(self) -> str:
         """Equal for two results of the same images, patient, study, model and outputs.
 

@@ -4,7 +4,7 @@ import pytest
 from pydicom import uid
 
 from tests.phantoms import changed, enhanced, photograph, slices, spotted
-from tests.studies import SMALL, images_in, series_of, study_of
+from tests.studies import SMALL, images_in, series_of, series_used, study_of
 
 CORRECTED = {"PatientID": "RIGHT", "StudyInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.3.4"}
 
@@ -28,6 +28,12 @@ def test_a_series_whose_next_image_broke_off_is_held_until_it_comes(either, synt
     either.send([last])
     assert either.run() == ["superseded", "delivered"]
     assert [len(seg.ReferencedSeriesSequence[0][0x0008114A].value) for seg in either.segs()] == [13]
+
+
+def test_a_photograph_that_breaks_off_unnamed_does_not_hold_its_senders_series(node):
+    node.send(series_of("t1"))
+    node.send([photograph()], cut_at=20)
+    assert node.run() == ["delivered"]
 
 
 def test_a_break_after_the_quiet_time_holds_a_result_that_still_waits(either):
@@ -96,7 +102,7 @@ def test_correcting_one_series_of_a_study_holds_the_others_until_they_come_too(n
     node.run()
     ((keyword, value),) = correction.items()
     assert {seg[keyword].value for seg in node.segs()} == {value}
-    assert len(node.segs()[-1].ReferencedSeriesSequence) == 4
+    assert len(series_used(node.segs()[-1])) == 4
 
 
 def test_a_photograph_sent_again_with_other_pixels_gets_the_new_images_result(node):
