@@ -1,6 +1,6 @@
 """Rigid registration of one series of a study to another, by mutual information."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +40,23 @@ class Alignment:
 
     matrix: np.ndarray
     agreement: float
+
+
+def align_study(series: Mapping[str, Organ], least_agreement: float) -> dict[str, np.ndarray]:
+    """For each series that can be aligned, the matrix that takes it to the first.
+
+    Two sequences may share too little detail to agree, so a series that fails against the first
+    is tried against each of the others that have been aligned.
+    """
+    anchors = [next(iter(series))]
+    matrices = {anchors[0]: np.eye(4)}
+    for anchor in anchors:  # which grows as series are aligned
+        for name in [name for name in series if name not in matrices]:
+            found = align(series[name], series[anchor])
+            if found.agreement >= least_agreement:
+                matrices[name] = matrices[anchor] @ found.matrix
+                anchors.append(name)
+    return matrices
 
 
 def align(series: Organ, reference: Organ) -> Alignment:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from segmentation.alignment import align
+from segmentation.alignment import align_study
 from segmentation.identification import assign
 from segmentation.manifest import Manifest
 from segmentation.network.prior import ContrastGenerator, DomainPriorGenerator
@@ -85,26 +85,37 @@ class Preprocessor:
         self, inputs: Mapping[str, int], organs: Sequence[Organ], *, aligned: bool = False
     ) -> Preparation:
         """Align the numbered series to the first, unless they are known to be ``aligned``."""
-        (first, reference), *others = ((name, organs[at]) for name, at in inputs.items())
-        used, matrices, left_out = {first: reference}, {}, {}
-        doubts = [
-            replace(doubt, message=f"{name}: {doubt.message}") if others else doubt
-            for name, at in inputs.items()
-            for doubt in organs[at].doubts
-        ]
-        for name, organ in others:
-            if not aligned:
-                alignment = align(organ, reference)
-                if alignment.agreement < self.manifest.runtime.study.least_agreement:
-                    left_out[inputs[name]] = f"it can't be aligned with the {first}"
-                    message = f"the {name} can't be aligned with the {first}, and was left out"
-                    doubts.append(Doubt("unaligned", message))
-                    continue
-                matrices[name] = alignment.matrix
-            used[name] = organ
-        doubts += self._short_of_the_others(used)
+        series, limits = (
+            {name: organs[at] for name, at in inputs.items()},
+            self.manifest.runtime.study,
+        )
+        matrices = (
+            dict.fromkeys(series, np.eye(4))
+            if aligned
+            else align_study(series, limits.least_agreement)
+        )
+        used, first = (
+            {name: series[name] for name in series if name in matrices},
+            next(iter(series)),
+        )
+        unaligned = [name for name in series if name not in used]
+        doubts = (
+            *(
+                replace(doubt, message=f"{name}: {doubt.message}") if len(series) > 1 else doubt
+                for name, organ in series.items()
+                for doubt in organ.doubts
+            ),
+            *(
+                Doubt(
+                    "unaligned", f"the {name} can't be aligned with the {first}, and was left out"
+                )
+                for name in unaligned
+            ),
+            *self._short_of_the_others(used),
+        )
+        left_out = {inputs[name]: f"it can't be aligned with the {first}" for name in unaligned}
         image = joined(used, matrices, self._settings)
-        return Preparation(image, {name: inputs[name] for name in used}, tuple(doubts), left_out)
+        return Preparation(image, {name: inputs[name] for name in used}, doubts, left_out)
 
     def organ(self, image: Image) -> Organ:
         """One series of a study, with its organ; that is all of it if there is no extractor."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from segmentation.alignment import align
+from segmentation.alignment import align, align_study
 from segmentation.bundle import find_bundle
 from segmentation.plans import StudyLimits
 from segmentation.segmenter import load_segmenter
@@ -93,3 +93,14 @@ def test_a_slab_beside_a_whole_series_is_doubted_whichever_the_masks_lie_on(mode
     (doubt,) = model.segment({"t1ce": slab, "t1": T1}).doubts
     assert doubt.message == "the t1ce covers much less than the t1"
     assert model.segment({"t1ce": T1, "t2": slab}).doubts
+
+
+def test_a_series_that_shares_nothing_with_the_first_is_aligned_through_another(model):
+    other = scan([100, 50, 70], patient=1)
+    moved = movement(np.zeros(3), np.random.default_rng(0))
+    both = T1.holding(T1.voxels.clip(max=100) + other.voxels).moved(moved)
+    series = dict(
+        zip("abc", map(model.preprocessor.organ, (T1, other.moved(moved), both)), strict=True)
+    )
+    assert list(align_study({name: series[name] for name in "ab"}, 0.1)) == ["a"]
+    assert error_mm(align_study(series, 0.1)["b"] @ moved) < 1
