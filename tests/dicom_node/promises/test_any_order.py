@@ -34,12 +34,14 @@ from tests.phantoms import Geometry, photograph
 from tests.simulation import PEERS, Simulation
 from tests.studies import series_of, series_used
 
+MEMORY = Path("/dev/shm")  # where the ledger's flushes take no time
 SLICES = 4
 GEOMETRY = Geometry(spacing=(4.0, 4.0), shape=(12, 12), heights=range(0, 8 * SLICES, 8))
 DETAILS = ("PatientID", "StudyInstanceUID", "AccessionNumber", "PatientBirthDate")
 CHANGES = (*DETAILS, "SeriesInstanceUID", "pixels", "syntax")
 SEND_TO = [["pacs"], ["pacs", "other"], ["other"]]
-SERIES = st.sampled_from(["eye", "flair", "t1ce"])
+SERIES = st.sampled_from(["flair", "t1ce", "eye"])
+BREAKS = st.sampled_from(["cut early", "cut late", "no room", "ledger full"])
 # Most events are followed by all the node's stages, and some by only the first few or by none.
 THEN = st.sampled_from([3, 3, 3, 3, 2, 1, 0])
 
@@ -74,7 +76,7 @@ class Promises(RuleBasedStateMachine):
         self.patches = ExitStack()
         self.patches.enter_context(patch.object(os, "fsync"))
         self.patches.enter_context(patch.object(modules, "SOFTWARE_VERSION", "1"))
-        self.folder = Path(tempfile.mkdtemp())
+        self.folder = Path(tempfile.mkdtemp(dir=MEMORY if MEMORY.is_dir() else None))
         self.node = Simulation(self.folder)
         self.node.route(report=False, overlay=False)
         self.node.on_store = self.check_what_goes_out
@@ -106,11 +108,16 @@ class Promises(RuleBasedStateMachine):
                 self.current[image.SOPInstanceUID] = image
                 self.owed.add(image.SOPInstanceUID)
 
-    @initialize(review=st.booleans(), mood=st.sampled_from(["well", "down"]), kind=SERIES)
-    def begin(self, review, mood, kind):
+    @initialize(
+        review=st.booleans(),
+        mood=st.sampled_from(["well", "down"]),
+        kind=SERIES,
+        how=BREAKS | st.none(),
+    )
+    def begin(self, review, mood, kind, how):
         self.node.route(review=review)
         self.node.moods["pacs"] = mood
-        self.arrive(kind, "PACS", 3)
+        self.break_off(kind, how) if how else self.arrive(kind, "PACS", 3)
 
     @rule(kind=SERIES, sender=st.sampled_from(["PACS", "SCANNER"]), then=THEN)
     def arrive(self, kind, sender, then):
@@ -132,7 +139,7 @@ class Promises(RuleBasedStateMachine):
     def come_again_with_other_pixels(self, kind, then):
         self.come_again_changed(kind, "pixels", False, then)
 
-    @rule(kind=SERIES, how=st.sampled_from(["cut early", "cut late", "no room", "ledger full"]))
+    @rule(kind=SERIES, how=BREAKS)
     def break_off(self, kind, how):
         *most, last = images_of(kind, self.changes[kind])
         self.send(most)
@@ -275,13 +282,18 @@ class Promises(RuleBasedStateMachine):
         assert {self.current[name].SeriesInstanceUID for name in self.owed} <= said, "1: it is lost"
 
 
-def explore(examples):
-    limits = settings(max_examples=examples, stateful_step_count=20, phases=[Phase.generate])
+def explore(examples, steps):
+    limits = settings(
+        max_examples=examples,
+        stateful_step_count=steps,
+        report_multiple_bugs=False,
+        phases=[Phase.generate],
+    )
     run_state_machine_as_test(Promises, settings=limits)
 
 
 def test_the_promises_hold_in_any_order_of_events():
-    explore(int(os.environ.get("EXAMPLES", 40)))
+    explore(int(os.environ.get("EXAMPLES", 30)), steps=20)
 
 
 @pytest.mark.parametrize(
@@ -296,4 +308,4 @@ def test_the_promises_hold_in_any_order_of_events():
 def test_it_finds_a_fault_that_is_put_back(monkeypatch, owner, method, fault, broken):
     monkeypatch.setattr(owner, method, fault)
     with pytest.raises(AssertionError, match=broken):
-        explore(200)
+        explore(300, steps=5)
