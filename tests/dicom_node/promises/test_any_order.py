@@ -112,12 +112,17 @@ class Promises(RuleBasedStateMachine):
         review=st.booleans(),
         mood=st.sampled_from(["well", "down"]),
         kind=SERIES,
-        how=BREAKS | st.none(),
+        how=BREAKS | st.sampled_from(["changed", "whole"]),
     )
     def begin(self, review, mood, kind, how):
         self.node.route(review=review)
         self.node.moods["pacs"] = mood
-        self.break_off(kind, how) if how else self.arrive(kind, "PACS", 3)
+        if how == "whole":
+            self.arrive(kind, "PACS", 3)
+        elif how == "changed":
+            self.change_pixels_during_an_outage(kind, 3)
+        else:
+            self.break_off(kind, how)
 
     @rule(kind=SERIES, sender=st.sampled_from(["PACS", "SCANNER"]), then=THEN)
     def arrive(self, kind, sender, then):
@@ -136,7 +141,10 @@ class Promises(RuleBasedStateMachine):
         self.go_on(then)
 
     @rule(kind=SERIES, then=THEN)
-    def come_again_with_other_pixels(self, kind, then):
+    def change_pixels_during_an_outage(self, kind, then):
+        self.node.moods = dict.fromkeys(PEERS, "down")
+        self.arrive(kind, "PACS", 3)
+        self.node.moods = dict.fromkeys(PEERS, "well")
         self.come_again_changed(kind, "pixels", False, then)
 
     @rule(kind=SERIES, how=BREAKS)
