@@ -1,6 +1,8 @@
 """`dicom-node jobs`"""
 
 import json
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +10,18 @@ import typer
 
 from dicom_node.commands.ledger import local_time, open_ledger
 from dicom_node.commands.options import DEFAULT_CONFIG, AsJson, ConfigPath, shell_user
-from dicom_node.ledger import Ledger
+from dicom_node.config.load import load_config
+from dicom_node.errors import NodeError
+from dicom_node.ledger import Ledger, decisions
+from dicom_node.ledger.jobs import Job
 from dicom_node.ledger.states import State
 from dicom_node.logs import printable
+from dicom_node.spool.folder import spool_root
 
 app = typer.Typer(help="List jobs, or show and steer one.")
 
 JobId = Annotated[int, typer.Argument(metavar="ID")]
+JobIds = Annotated[list[int], typer.Argument(metavar="ID...")]
 LateConfigPath = Annotated[
     Path | None, typer.Option("--config", "-c", help="The configuration file.")
 ]
@@ -31,18 +38,18 @@ def list_jobs(
     if context.invoked_subcommand:
         return
     ledger = open_ledger(config)
-    if not as_json:
-        print(f"{'ID':>6}  {'CREATED':19}  {'STATE':10}  {'MODEL':16}  {'FRAMES':>6}  REASON")
+    if as_json:
+        for job in ledger.jobs.each(state):
+            print(json.dumps(job.summary()))
+        return
+    spool = _spool(config)
+    print(_row("ID", "CREATED", "STATE", "MODEL", "FRAMES", "STUDY", "REASON"))
     for job in ledger.jobs.each(state):
-        print(
-            json.dumps(job.summary())
-            if as_json
-            else f"{job.id:6}  {local_time(job.created)}  {job.state:10}  {job.model or '-':16}  "
-            f"{job.frames:6}  {job.reason}"
-        )
-    if not as_json and ledger.statistics.arriving():
+        created, whose = local_time(job.created), _whose(job, ledger, spool)
+        print(_row(job.id, created, job.state, job.model or "-", job.frames, whose, job.reason))
+    if ledger.statistics.arriving():
         print("More images are still arriving, or in their quiet time.")
-    if not as_json and (waiting := ledger.search.waiting_studies()):
+    if waiting := ledger.search.waiting_studies():
         print(f"Studies that wait for more series: {waiting}.")
 
 
@@ -64,6 +71,7 @@ def show(
         print(json.dumps(job.summary() | {"decision": job.decision} | more))
         return
     print(f"job {job.id} is {job.state}: {job.reason}")
+    print(f"of {_whose(job, ledger, _spool(config or context.obj))}")
     print(f"series {printable(job.series_uid)}, {job.frames} frame(s): {job.decision}")
     for line in [*(f"{use} ({use.series_uid})" for use in series), *job.notes.splitlines()]:
         print(f"  {printable(line)}")
@@ -85,15 +93,52 @@ def retry(context: typer.Context, job_id: JobId, config: LateConfigPath = None) 
 
 
 @app.command()
-def release(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
-    """Send a held result."""
-    print(_ledger(context, config).actions.release(job_id, shell_user()))
+def release(context: typer.Context, job_ids: JobIds, config: LateConfigPath = None) -> None:
+    """Send held results."""
+    ledger = _ledger(context, config)
+    _for_each(job_ids, lambda job_id: decisions.release(ledger, job_id, shell_user()))
 
 
 @app.command()
-def discard(context: typer.Context, job_id: JobId, config: LateConfigPath = None) -> None:
-    """Give up on a job: nothing more of it is sent, and retention may delete its images."""
-    print(_ledger(context, config).actions.discard(job_id, shell_user()))
+def discard(
+    context: typer.Context,
+    job_ids: JobIds,
+    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")] = "",
+    config: LateConfigPath = None,
+) -> None:
+    """Give up on jobs: nothing more of them is sent, and retention may delete their images."""
+    ledger = _ledger(context, config)
+    _for_each(job_ids, lambda job_id: decisions.discard(ledger, job_id, shell_user(), reason))
+
+
+def _for_each(job_ids: list[int], decide: Callable[[int], str]) -> None:
+    """A job that is refused does not keep the others back. The command then exits with 1."""
+    is_refused = False
+    for job_id in dict.fromkeys(job_ids):
+        try:
+            print(decide(job_id))
+        except NodeError as error:
+            print(f"dicom-node: {error}", file=sys.stderr)
+            is_refused = True
+    if is_refused:
+        raise typer.Exit(1)
+
+
+def _row(*cells: object) -> str:
+    return "{:>6}  {:19}  {:10}  {:16}  {:>6}  {:44}  {}".format(*cells)
+
+
+def _whose(job: Job, ledger: Ledger, spool: Path) -> str:
+    """The name and study date are known only while the spool has the job's images."""
+    from dicom_node.ledger.patients import Patient, patient_of
+
+    patient = patient_of(job, ledger, spool) or Patient()
+    known = (patient.name, job.patient_id, job.accession, patient.study_date, patient.side)
+    return printable(" | ".join(filter(None, known))) or "-"
+
+
+def _spool(config: Path) -> Path:
+    return spool_root(load_config(config).node.data_dir)
 
 
 def _ledger(context: typer.Context, config: Path | None) -> Ledger:

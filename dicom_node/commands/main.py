@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dicom_node import logs
-from dicom_node.commands import jobs, peers
+from dicom_node.commands import jobs, peers, users
 from dicom_node.commands.audit import audit
 from dicom_node.commands.check import check
 from dicom_node.commands.demo import demo
@@ -36,6 +36,7 @@ for command in (*TO_START, inspect, segment, fetch, models, audit, health):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(peers.app, name="peers")
+app.add_typer(users.app, name="users")
 
 
 def _print_version(wanted: bool) -> None:

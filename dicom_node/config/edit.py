@@ -1,11 +1,9 @@
 """Edits of the configuration file: validated, one at a time, audited, and applied at once."""
 
-import fcntl
-import os
 import time
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,9 @@ from typing import Any
 from dicom_node.config import entries
 from dicom_node.config.entries import Values
 from dicom_node.config.load import parse_config, read_config_text
+from dicom_node.config.locking import editing
 from dicom_node.config.rewrite import rewrite
+from dicom_node.config.values import VARIABLE
 from dicom_node.errors import ConfigError
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.health import is_running
@@ -21,18 +21,25 @@ from dicom_node.ledger.signals import Signal
 from dicom_node.records import digest_of
 
 ANSWER_SECONDS = 15
+NO_VARIABLES = "${NAME} can be set only on the node's host, in the file or with `dicom-node peers`"
 
 
 @dataclass(frozen=True)
 class Editor:
     """Each edit says what it did, or raises ConfigError and leaves the file as it was.
 
-    Routes count from 1. An edit of one takes the `routes_version` that its author saw.
+    Routes count from 1. An edit of one takes the `routes_version` that its author saw, and a
+    change of a peer takes the peer as its author saw it.
+
+    Attributes:
+        may_name_variables: False for an author who is not trusted with the node's environment,
+            and so must not have a `${NAME}` sent to an address of their choice.
     """
 
     path: Path
     ledger: Ledger
     actor: str
+    may_name_variables: bool = True
 
     def written(self) -> dict[str, Any]:
         """The file's tables as they are written, with no defaults filled in."""
@@ -58,22 +65,31 @@ class Editor:
         with self._locked():
             if name in self.written()["peers"]:
                 raise ConfigError(f"there is a peer named {name} already")
+            self._check_variables({}, values)
             return self._save(
                 f"added peer {name}", lambda text: entries.add(text, "peers", values, name=name)
             )
 
-    def change_peer(self, name: str, values: Values) -> str:
+    def change_peer(self, name: str, values: Values, *, seen: Values) -> str:
         with self._locked():
+            if self.peer(name) != seen:
+                raise ConfigError(f"the peer {name} has changed since you opened it: look again")
+            self._check_variables(seen, values)
             what = f"changed peer {name} ({_differences(self.peer(name), values)})"
             return self._save(what, lambda text: entries.change(text, "peers", name, values))
 
     def remove_peer(self, name: str) -> str:
         with self._locked():
             self.peer(name)
+            count = self.ledger.statistics.waiting_for_peers().get(name)
+            waiting = f"; {count} result(s) that wait for it" if count else ""
             for number, route in enumerate(self.written()["routes"], 1):
                 if name in route["send_to"]:
-                    raise ConfigError(f"route {number} sends to {name}: change that route first")
-            what = f"removed peer {name}"
+                    then = waiting and f"{waiting} will then follow that route"
+                    raise ConfigError(
+                        f"route {number} sends to {name}: change that route first{then}"
+                    )
+            what = f"removed peer {name}{waiting and f'{waiting} will not go there'}"
             return self._save(what, lambda text: entries.remove(text, "peers", name))
 
     def add_route(self, values: Values) -> str:
@@ -117,27 +133,42 @@ class Editor:
         new = edit(old if old.endswith("\n") else f"{old}\n")
         # Secrets are left for the node to check: a shell need not have the node's environment.
         _ = parse_config(new, self.path).bundles
-        rewrite(self.path, new)
+        self._replace(old, new)
         try:
             effect = self.reload()
         except ConfigError:
-            rewrite(self.path, old)
-            self.reload()  # so that the node's last answer is about the file as it stands
+            self._replace(new, old)
+            with suppress(ConfigError):  # an edit by hand may be what the node refuses
+                self.reload()  # so that its last answer is about the file as it stands
             raise
         self.ledger.audit.record(self.actor, "configured", what)
         return f"{what}; {effect}"
 
+    def _replace(self, expected: str, text: str) -> None:
+        """An editor of text takes no lock, so the file is looked at once more."""
+        if read_config_text(self.path) != expected:
+            raise ConfigError(f"{self.path.name} was edited by hand just now: look at it again")
+        rewrite(self.path, text)
+
+    def _check_variables(self, old: Values, new: Values) -> None:
+        if not self.may_name_variables and (key := newly_named_variable(old, new)):
+            raise ConfigError(f"{key}: {NO_VARIABLES}")
+
     @contextmanager
     def _locked(self, seen: str | None = None) -> Iterator[None]:
-        """The lock is on the folder, since each edit replaces the file."""
-        folder = os.open(self.path.resolve().parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        with editing(self.path):
             if seen is not None and seen != self.routes_version():
                 raise ConfigError("the routes have changed since you opened them: look again")
             yield
-        finally:
-            os.close(folder)
+
+
+def newly_named_variable(old: Values, new: Values) -> str | None:
+    """The key of a peer by which an environment variable would go where it did not before."""
+    for key, value in new.items():
+        is_kept = value == old.get(key) and new.get("url") == old.get("url")
+        if VARIABLE.search(str(value)) and not is_kept:
+            return key
+    return None
 
 
 def _differences(old: Values, new: Values) -> str:

@@ -3,7 +3,7 @@
 import ssl
 from typing import Self
 
-from pydantic import IPvAnyNetwork, model_validator
+from pydantic import Field, IPvAnyNetwork, model_validator
 
 from dicom_node.config.certificate import load_certificate
 from dicom_node.config.values import FilePath, Host, Port, Section, is_loopback
@@ -17,6 +17,7 @@ class Web(Section):
     certificate: FilePath | None = None
     key: FilePath | None = None
     proxies: tuple[IPvAnyNetwork, ...] = ()
+    user_header: str | None = Field(default=None, pattern=r"^[A-Za-z][A-Za-z0-9-]*$")
 
     @model_validator(mode="after")
     def _is_private(self) -> Self:
@@ -29,6 +30,8 @@ class Web(Section):
             )
         if any(network.prefixlen == 0 for network in self.proxies):
             raise ValueError("proxies must name the proxy, not every address there is")
+        if self.user_header and not self.proxies:
+            raise ValueError("user_header is believed only from a proxy: list it in proxies")
         return self
 
     def https(self) -> ssl.SSLContext | None:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from dicom_node.ledger.database import Database
+from dicom_node.ledger.patterns import in_any_case
 from dicom_node.logs import printable
 
 log = logging.getLogger(__name__)
@@ -44,23 +45,44 @@ class Audit:
         *,
         job_id: int | None = None,
         time: float | None = None,
+        is_typed: bool = False,
     ) -> None:
+        """`is_typed` says that a person wrote `detail`, which is therefore not logged."""
         actor, detail = printable(actor), printable(detail)
         time = self._db.now() if time is None else time
         self._db.insert(
             "events", time=time, job_id=job_id, actor=actor, action=action, detail=detail
         )
-        subject = f"job {job_id} " if job_id else ""
-        log.info("%s%s (%s)%s", subject, action, actor, detail and f": {detail}")
+        subject, shown = f"job {job_id} " if job_id else "", detail and not is_typed
+        log.info("%s%s (%s)%s", subject, action, actor, f": {detail}" if shown else "")
 
     def timeline(self, job_id: int) -> list[Event]:
         rows = self._db.run("SELECT * FROM events WHERE job_id = ? ORDER BY id", job_id)
         return [Event(**row) for row in rows]
 
-    def latest(self, limit: int) -> list[Event]:
-        """The newest events first."""
-        rows = self._db.run("SELECT * FROM events ORDER BY id DESC LIMIT ?", limit)
-        return [Event(**row) for row in rows]
+    def latest(
+        self,
+        limit: int,
+        *,
+        text: str = "",
+        job_id: int | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        before: int | None = None,
+    ) -> list[Event]:
+        """The newest first, from the event below `before`. Each word of `text` must occur."""
+        line = "actor || ' ' || action || ' ' || detail"
+        tests = [
+            *((f"{line} GLOB ?", f"*{in_any_case(word)}*") for word in text.split()),
+            ("job_id = ?", job_id),
+            ("time >= ?", since),
+            ("time < ?", until),
+            ("id < ?", before),
+        ]
+        asked = [(sql, value) for sql, value in tests if value is not None]
+        condition = " AND ".join(sql for sql, _ in asked) or 1
+        sql = f"SELECT * FROM events WHERE {condition} ORDER BY id DESC LIMIT ?"
+        return [Event(**row) for row in self._db.run(sql, *(value for _, value in asked), limit)]
 
     def refuse(self, *, calling_ae: str, called_ae: str, host: str, reason: str) -> None:
         """Note a refused caller. The titles are empty where it never got as far as giving them."""

@@ -1,22 +1,34 @@
 """Finding what became of a study. Nothing here writes."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
-from dicom_node.ledger.batches import Batch, Wait
+from dicom_node.ledger.batches import STUDY, Batch, Wait
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.patterns import in_any_case
 from dicom_node.ledger.states import State
 from dicom_node.planning.candidate import Subject
 from dicom_node.planning.planned import SeriesUse
 
-# As a range, a prefix uses the column's index, and no character in it is special.
-_NAMED = "id IN ({})".format(
-    " UNION ALL ".join(
-        f"SELECT {job} FROM {table} WHERE {name} COLLATE NOCASE BETWEEN ? AND ? || char(0x10FFFF)"
+
+def _named(columns: tuple[str, ...], test: str) -> str:
+    """SQL for the jobs of which one of these columns passes `test`, under any of their names."""
+    selects = (
+        f"SELECT {job} FROM {table} WHERE {test.format(column)}"
         for table, job in (("jobs", "id"), ("aliases", "job_id"))
-        for name in ("accession", "patient_id")
+        for column in columns
     )
+    return f"id IN ({' UNION ALL '.join(selects)})"
+
+
+# The range, which covers the start that is ASCII, lets the column's index be used.
+_STARTS = _named(
+    ("accession", "patient_id"),
+    "{0} COLLATE NOCASE BETWEEN ? AND ? || char(0x10FFFF) AND {0} GLOB ?",
 )
+_IS = "{0} = ? COLLATE NOCASE AND {0} = ?"
+_PATIENT, _ACCESSION = _named(("patient_id",), _IS), _named(("accession",), _IS)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Arriving:
     sender: str
     images: int
     received: float
+    path: str | None  # of its latest image
+    is_whole: bool  # whether it only waits for other series of its study
 
 
 class Search:
@@ -38,6 +52,8 @@ class Search:
         self,
         *,
         text: str = "",
+        patient: str = "",
+        accession: str = "",
         state: State | None = None,
         since: float | None = None,
         until: float | None = None,
@@ -46,10 +62,15 @@ class Search:
     ) -> list[Job]:
         """The newest first, from the job below `before`.
 
-        `text` is the start of an accession number or patient ID, in either case.
+        `text` is the start of an accession number or patient ID, in either case. `patient`
+        and `accession` are exact.
         """
+        start = "".join(takewhile(str.isascii, text))
+        start = start if start == text else start[:-1]  # an accent may follow its letter
         tests: dict[str, list[object]] = {
-            _NAMED: [text or None] * 8,
+            _STARTS: [start, start, f"{in_any_case(text)}*" if text else None] * 4,
+            _PATIENT: [patient or None] * 4,
+            _ACCESSION: [accession or None] * 4,
             "state = ?": [state],
             "created >= ?": [since],
             "created < ?": [until],
@@ -64,6 +85,38 @@ class Search:
         """The other jobs made of the same images, the newest first."""
         others = "batch_id = ? AND id != ? ORDER BY id DESC LIMIT ?"
         return self._jobs.where(others, job.batch_id, job.id, limit)
+
+    def held(self) -> list[int]:
+        """The numbers of the held jobs, the oldest first."""
+        return self._db.column("SELECT id FROM jobs WHERE state = 'held' ORDER BY id")
+
+    def oldest_held(self, limit: int) -> list[Job]:
+        return self._jobs.where("state = 'held' ORDER BY id LIMIT ?", limit)
+
+    def of_study(self, job: Job) -> list[Job]:
+        """The job and all others of its study, under any patient, the oldest first."""
+        same = "id = ? OR batch_id = ? OR (study_uid = ? AND study_uid != '') ORDER BY id"
+        return self._jobs.where(same, job.id, job.batch_id, job.study_uid)
+
+    def kept_images(self, job: Job, *, limit: int) -> list[str]:
+        """The paths of the latest images of a job's series that the spool still has."""
+        return self._db.column(
+            """SELECT path FROM batches JOIN instances ON batch_id = batches.id
+               WHERE batches.id = ? AND touched NOTNULL AND path NOTNULL
+               ORDER BY instances.id DESC LIMIT ?""",
+            *(job.batch_id, limit),
+        )
+
+    def has_news(self, job: Job) -> bool:
+        """Whether images have come that may replace the job, and are yet to be planned."""
+        return bool(
+            self._db.value(
+                """SELECT 1 FROM batches AS own JOIN batches AS news
+                   ON news.id = own.id OR (own.key GLOB ?3 AND news.study = own.study)
+                   WHERE own.id = ?1 AND news.planned < news.revision AND news.wait >= ?2""",
+                *(job.batch_id, Wait.PAUSE, f"{STUDY}*"),
+            )
+        )
 
     def series_of(self, job: Job) -> list[SeriesUse]:
         """For a study's job: what each series was used as, and why no model got the others."""
@@ -92,14 +145,19 @@ class Search:
         return self._db.value(sql, Wait.STUDY)
 
     def arriving(self, *, limit: int) -> list[Arriving]:
-        """Live series first, the longest waiting first."""
+        """Live series first, the longest waiting first. Some only wait for their study."""
         rows = self._db.run(
             """SELECT series_uid, max(calling_ae) AS sender, count(DISTINCT sop_uid) AS images,
-                      waiting.received
-               FROM (SELECT * FROM batches WHERE planned < revision AND wait IN (?, ?)
+                      waiting.received, planned = revision AS is_whole,
+                      (SELECT path FROM instances WHERE batch_id = waiting.id
+                       ORDER BY id DESC LIMIT 1) AS path
+               FROM (SELECT * FROM batches WHERE id IN (
+                         SELECT id FROM batches WHERE planned < revision AND wait IN (?, ?)
+                         UNION SELECT batch_id FROM candidates JOIN batches ON id = study_id
+                               WHERE planned < revision AND wait = ?)
                      ORDER BY backfill, received LIMIT ?) AS waiting
                JOIN instances ON batch_id = waiting.id
                GROUP BY waiting.id ORDER BY backfill, waiting.received""",
-            *(Wait.PAUSE, Wait.QUIET, limit),
+            *(Wait.PAUSE, Wait.QUIET, Wait.STUDY, limit),
         )
         return [Arriving(**row) for row in rows]

@@ -10,6 +10,7 @@ class Signal(StrEnum):
     HEARTBEAT = "heartbeat"  # from the node; its text lists what the node knows to be wrong
     RELOAD = "reload"  # to the node: read the configuration again
     RELOADED = "reloaded"  # from the node; its text is why it refused, or empty
+    SETTINGS = "settings"  # from the node; its text is what it runs on, without secrets
 
 
 @dataclass(frozen=True)

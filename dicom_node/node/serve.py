@@ -4,6 +4,7 @@ import gc
 import logging
 import threading
 
+from dicom_node.config.running import publish
 from dicom_node.errors import NodeError
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.signals import Signal
@@ -57,6 +58,7 @@ class Node:
     def __init__(self, site: Site, reload: threading.Event) -> None:
         self._site = site
         self._ledger = ledger = Ledger(site().node.data_dir, has_lock=True)
+        publish(site(), ledger)
         spool = Spool.take_over(site().node.data_dir)
         sessions, intake = Sessions(), Intake(spool, ledger)
 

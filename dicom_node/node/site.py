@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dicom_node.config.load import load_config
 from dicom_node.config.ready import ready
+from dicom_node.config.running import publish
 from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
 from dicom_node.ledger import Ledger
@@ -41,6 +42,7 @@ class Site:
             ledger.signals.send(Signal.RELOADED, str(error))
         else:
             old, self._config = self._config, new
+            publish(new, ledger)
             ledger.audit.record(actor, "reloaded", f"changed: {_changes(old, new) or 'nothing'}")
             ledger.signals.send(Signal.RELOADED)
 

@@ -63,9 +63,6 @@ class Supervisor:
         worker = worker_program(config, config.bundles.values(), sharing=count)
         programs = {f"worker {number + 1}": worker for number in range(count)}
         if config.web:
-            settings = {
-                "path": str(self._site.path),
-                "config": config.model_dump(mode="json", include={"node", "web"}),
-            }
+            settings = {"path": str(self._site.path), "data_dir": str(config.node.data_dir)}
             programs[CONSOLE] = Program("dicom_node.web.process", json.dumps(settings))
         return programs

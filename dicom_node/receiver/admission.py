@@ -16,15 +16,21 @@ class RefusedError(Exception):
         self.rejection = rejection
 
 
-def admit(caller: Caller, config: Config) -> None:
-    if caller.called_ae not in config.node.titles:
+def peers_titled(calling_ae: str, called_ae: str, config: Config) -> dict[str, Peer]:
+    """The peers that a caller with these titles may be. Raises RefusedError if there is none."""
+    if called_ae not in config.node.titles:
         raise RefusedError(
             Rejection.CALLED_TITLE,
-            f"it called {caller.called_ae}, but this node is {' or '.join(config.node.titles)}",
+            f"it called {called_ae}, but this node is {' or '.join(config.node.titles)}",
         )
-    named = {n: peer for n, peer in config.peers.items() if peer.ae_title == caller.calling_ae}
+    named = {name: peer for name, peer in config.peers.items() if peer.ae_title == calling_ae}
     if not named:
         raise RefusedError(Rejection.CALLING_TITLE, "no peer has this AE title")
+    return named
+
+
+def admit(caller: Caller, config: Config) -> None:
+    named = peers_titled(caller.calling_ae, caller.called_ae, config)
     here = [peer for peer in named.values() if _may_call_from(peer, caller.host)]
     if not here:
         hosts = ", ".join(f"peer {name} is at {peer.host}" for name, peer in named.items())

@@ -77,15 +77,21 @@ def _size(pixels: np.ndarray, frame: Frame) -> tuple[int, int]:
     return int(width), int(height)
 
 
-def _displayed(pixels: np.ndarray, frame: Frame) -> np.ndarray:
-    """8 bits, through a CT's own window or else one that spans nearly all of the values."""
+def window_of(pixels: np.ndarray, frame: Frame) -> tuple[float, float]:
+    """The values to show as black and white: a CT's own window, or else nearly all of them."""
     if pixels.dtype == np.uint8:
-        return pixels
+        return 0, 255
     centre, width = frame.number("WindowCenter"), frame.number("WindowWidth") or 0
     if frame.instance.modality == "CT" and centre is not None and width > 1:
-        low, high = centre - width / 2, centre + width / 2
-    else:
-        low, high = np.percentile(pixels[::3, ::3], [0.5, 99.8]).tolist()
+        return centre - width / 2, centre + width / 2
+    low, high = np.percentile(pixels[..., ::3, ::3, :], [0.5, 99.8]).tolist()
+    return low, high
+
+
+def _displayed(pixels: np.ndarray, frame: Frame) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = window_of(pixels, frame)
     return np.clip((pixels - low) * (255 / max(high - low, 1e-6)), 0, 255).astype(np.uint8)
 
 

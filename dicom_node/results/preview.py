@@ -36,20 +36,22 @@ class StoredSegment:
         bits = np.unpackbits(packed, count=bit + size, bitorder="little")
         return bits[bit:].reshape(shape).view(bool)
 
+    @property
+    def colour(self) -> tuple[int, int, int]:
+        lab = CIELabColor.from_dicom_value(self.description.RecommendedDisplayCIELabValue)
+        return lab.to_rgb(clip=True)
+
     def mark(self, index: int, outcome: Outcome) -> Mark:
-        colour = CIELabColor.from_dicom_value(self.description.RecommendedDisplayCIELabValue)
         named = (each for each in outcome.measurements if each.label == self.description.TrackingID)
         label = self.description.SegmentLabel
-        return Mark(label, colour.to_rgb(clip=True), self.mask(index), next(named, None))
+        return Mark(label, self.colour, self.mask(index), next(named, None))
 
 
-def preview(
-    spec: JobSpec, outcome: Outcome | None, *, root: Path, folder: Path, frame: int | None = None
-) -> bytes:
-    """`frame` counts from 0, and is kept within the stack. None picks the most telling one."""
-    segments, frames = list(_segments(outcome, folder)), reference_of(spec, outcome).frames
+def preview(spec: JobSpec, outcome: Outcome | None, *, root: Path, folder: Path) -> bytes:
+    """A PNG of the frame with the most marked on it."""
+    segments, frames = list(stored_segments(outcome, folder)), reference_of(spec, outcome).frames
     count = len(frames)
-    index = _most_telling(segments, count) if frame is None else min(max(frame, 0), count - 1)
+    index = most_telling(segments, count)
     (source,) = read_frames(frames[index : index + 1], root=root)
     heading = segments[0].seg.SeriesDescription if segments else "No result was written"
     marks = [segment.mark(index, outcome) for segment in segments if outcome]
@@ -59,18 +61,13 @@ def preview(
     return png.getvalue()
 
 
-def telling_frame(outcome: Outcome, *, folder: Path) -> int:
-    """The frame that `preview` shows unless it is asked for another."""
-    return _most_telling(list(_segments(outcome, folder)), outcome.frames)
-
-
-def _segments(outcome: Outcome | None, folder: Path) -> Iterator[StoredSegment]:
+def stored_segments(outcome: Outcome | None, folder: Path) -> Iterator[StoredSegment]:
     files = outcome.files_in("viewer") if outcome else []
     for seg in (dcmread(folder / file.name) for file in files if file.kind == "seg"):
         yield from (StoredSegment(seg, each) for each in seg.SegmentSequence if each.SegmentNumber)
 
 
-def _most_telling(segments: list[StoredSegment], count: int) -> int:
+def most_telling(segments: list[StoredSegment], count: int) -> int:
     """The frame with the most marked on it, or the middle one."""
     marked = [
         sum(np.count_nonzero(each.mask(index)) for each in segments) for index in range(count)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from dicom_node.ledger.jobs import Job
-from dicom_node.web.console import TheConsole
+from dicom_node.web.console import Actor, TheConsole
 from dicom_node.web.search import TheSearch, job_or_404
 
 router = APIRouter(prefix="/api/jobs")
@@ -22,9 +22,10 @@ def list_jobs(
 
 
 @router.get("/{job_id}")
-def show_job(console: TheConsole, job_id: int) -> dict[str, object]:
+def show_job(console: TheConsole, actor: Actor, job_id: int) -> dict[str, object]:
     ledger = console.ledger
     job = job_or_404(ledger, job_id)
+    console.readers.note_look(actor, job_id)
     return _record(job) | {
         "series": [use.model_dump(exclude={"key"}) for use in ledger.search.series_of(job)],
         "at_peers": ledger.history.at_peers(job),

@@ -1,4 +1,4 @@
-"""What the pages share: the ledger, the logins and the configuration of the moment."""
+"""What the pages share: the ledger, the settings, and who is there."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,63 +6,48 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from dicom_node.config.edit import Editor
-from dicom_node.config.load import load_config
-from dicom_node.config.schema import Config
-from dicom_node.errors import ConfigError
+from dicom_node.config.schema import Config, Node
 from dicom_node.ledger import Ledger
-from dicom_node.ledger.signals import Signal
+from dicom_node.spool.folder import spool_root
+from dicom_node.web.interrupted import AwaitingLogin
 from dicom_node.web.logins import Logins, actor_at
-from dicom_node.web.password import PasswordFile
+from dicom_node.web.readers import Readers
+from dicom_node.web.settings import Settings
+from dicom_node.web.users import User, Users
 
 
 class Console:
-    def __init__(self, path: Path, config: Config, ledger: Ledger) -> None:
-        """`config` holds the `[node]` and `[web]` tables that the node runs on."""
+    def __init__(self, path: Path, data_dir: Path, ledger: Ledger) -> None:
         self.path = path
+        self.data_dir = data_dir
+        self.spool = spool_root(data_dir)
         self.ledger = ledger
-        self.node = config.node
-        self.logins = Logins(PasswordFile(config.node.data_dir), ledger)
-        # A browser sends a host's cookies to all of its ports, so two consoles need two names.
-        self.cookie = f"dicom-node-{config.web.port if config.web else 0}"
-        self._started = ledger.now()
-        self._config, self._fault = config, ""
-        self._stamp: tuple[float, int] | None = None
+        self.settings = Settings(path, ledger)
+        self.users = Users(data_dir, ledger.audit)
+        self.logins = Logins(self.users, ledger)
+        self.awaiting_login = AwaitingLogin()
+        self.readers = Readers(ledger)
 
     def config(self) -> Config:
-        """The file's settings, or the last sound ones after a bad edit by hand."""
-        if (stamp := self._file_stamp()) != self._stamp:
-            try:
-                config = load_config(self.path)
-                _ = config.bundles
-                self._config, self._fault = config, ""
-            except ConfigError as error:
-                self._fault = str(error)
-            self._stamp = stamp
-        return self._config
+        """What the node runs on, without its secrets."""
+        return self.settings.config()
 
-    def unapplied(self) -> str:
-        """Why the node is not running on the file as it stands. Empty if it is."""
-        self.config()
-        if self._fault:
-            return f"the node keeps its old settings: {self._fault}"
-        reloaded = self.ledger.signals.latest(Signal.RELOADED)
-        edited, _ = self._file_stamp()
-        if edited > max(self._started, reloaded.time):
-            return f"{self.path.name} has been edited since the node read it"
-        if reloaded.time > self._started and reloaded.text:
-            return f"the node keeps its old settings: {reloaded.text}"
-        return ""
-
-    def _file_stamp(self) -> tuple[float, int]:
-        try:
-            found = self.path.stat()
-        except OSError:
-            return 0, 0
-        return found.st_mtime, found.st_ctime_ns
+    @property
+    def node(self) -> Node:
+        return self.config().node
 
 
 def console_of(request: Request) -> Console:
     return request.app.state.console
+
+
+def cookie_name(request: Request) -> str:
+    """A browser sends a host's cookies to all of its ports, so two consoles need two names."""
+    return f"dicom-node-{request.app.state.web.port}"
+
+
+def cookie_of(request: Request) -> str:
+    return request.cookies.get(cookie_name(request), "")
 
 
 def address_of(request: Request) -> str:
@@ -70,15 +55,20 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def _actor(request: Request) -> str:
-    return actor_at(address_of(request))
+def user_of(request: Request) -> User:
+    return request.state.user
+
+
+def actor_of(request: Request) -> str:
+    return actor_at(address_of(request), user_of(request))
 
 
 def _editor(request: Request) -> Editor:
     console = console_of(request)
-    return Editor(console.path, console.ledger, _actor(request))
+    return Editor(console.path, console.ledger, actor_of(request), may_name_variables=False)
 
 
 TheConsole = Annotated[Console, Depends(console_of)]
 TheEditor = Annotated[Editor, Depends(_editor)]
-Actor = Annotated[str, Depends(_actor)]
+TheUser = Annotated[User, Depends(user_of)]
+Actor = Annotated[str, Depends(actor_of)]

@@ -45,7 +45,7 @@ class NodeMetrics(Collector):
             ("jobs_doubted", "Jobs held by their model's doubt.", ledger.statistics.doubted()),
         ):
             yield CounterMetricFamily(f"dicom_node_{name}", meaning, total)
-        now, free = ledger.now(), shutil.disk_usage(self.console.node.data_dir).free
+        now, free = ledger.now(), shutil.disk_usage(self.console.data_dir).free
         stalled = now - (ledger.attempts.stalled_since() or now)
         failing = now - (ledger.deliveries.oldest_failing() or now)
         for name, meaning, value in (

@@ -18,16 +18,19 @@ from dicom_node.web.logins import Notice
 REFRESH = "X-Refresh"  # the header on what a page asks for by itself, with no person behind it
 
 
-def page(request: Request, template: str, *, status: int = 200, **values: object) -> Response:
-    """Before a login, a page is told nothing about the node."""
-    frame: dict[str, object] = {"session": None, "path": request.url.path}
+def page(request: Request, template: str, *, status: int = 0, **values: object) -> Response:
+    """Before a login, a page is told nothing about the node. One with an `error` is a 400."""
+    status = status or (400 if values.get("error") else 200)
+    frame: dict[str, object] = {"session": None, "error": None, "path": request.scope["path"]}
+    frame["query"] = request.query_params
     if session := getattr(request.state, "session", None):
         console = console_of(request)
         frame |= {
             "session": session,
             "node": console.node,
             "problems": problems(console.ledger),
-            "unapplied": console.unapplied(),
+            "unapplied": session.user.is_admin and console.settings.unapplied(),
+            "held": len(console.ledger.search.held()),
             "notice": None,
             "zone": time.strftime("%Z"),
         }
@@ -42,6 +45,10 @@ def act(request: Request, action: Callable[[], str], *, then: str) -> Response:
         notice = Notice(action())
     except NodeError as error:
         notice = Notice(str(error), ok=False)
+    return tell(request, notice, then=then)
+
+
+def tell(request: Request, notice: Notice, *, then: str) -> Response:
     request.state.session.notice = notice
     return RedirectResponse(then, 303)
 
@@ -49,10 +56,11 @@ def act(request: Request, action: Callable[[], str], *, then: str) -> Response:
 def refusal(
     request: Request, status: int, why: str, headers: Mapping[str, str] | None = None
 ) -> Response:
+    title, back = HTTPStatus(status).phrase, getattr(request.state, "interrupted", None)
     response = (
         JSONResponse({"error": why}, status)
         if is_api(request) or "application/json" in request.headers.get("Accept", "")
-        else page(request, "refusal.html", status=status, why=why, title=HTTPStatus(status).phrase)
+        else page(request, "refusal.html", status=status, why=why, title=title, back=back)
     )
     response.headers.update(headers or {})
     return response
@@ -88,6 +96,7 @@ _templates.filters |= {
     "moment": lambda seconds, form="%Y-%m-%d %H:%M:%S": f"{datetime.fromtimestamp(seconds):{form}}",
     "duration": _duration,
     "sentence": _sentence,
+    "figure": lambda value: f"{value:,.1f}" if value >= 1 else f"{value:.2g}",
     "thousands": "{:,}".format,
     "counted": lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
 }

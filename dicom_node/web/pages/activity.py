@@ -4,15 +4,16 @@ from fastapi import APIRouter, Request, Response
 
 from dicom_node.web.console import TheConsole, TheEditor
 from dicom_node.web.render import act, page
+from dicom_node.web.search import EventSearch
 
 router = APIRouter()
-
-EVENTS_SHOWN = 200
 
 
 @router.get("/activity")
 def activity(request: Request, console: TheConsole) -> Response:
-    return page(request, "activity.html", events=console.ledger.audit.latest(EVENTS_SHOWN))
+    search, error = EventSearch.typed(request)
+    events, older = ([], None) if error else search.run(console.ledger)
+    return page(request, "activity.html", search=search, events=events, older=older, error=error)
 
 
 @router.post("/reload")

@@ -1,77 +1,59 @@
-"""The list of jobs, and one job with what can be done to it."""
+"""The list of jobs, and of the series that have none yet."""
 
-from functools import partial
-from typing import Literal
+from functools import lru_cache
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from dicom_node.ledger.actions import RETRIABLE
-from dicom_node.ledger.states import UNFINISHED, State
-from dicom_node.web.console import Actor, TheConsole
-from dicom_node.web.render import act, page
-from dicom_node.web.search import TheSearch, job_or_404
+from dicom_node.ledger.patients import Patient, patient_in
+from dicom_node.ledger.search import Arriving
+from dicom_node.ledger.states import State
+from dicom_node.web.console import Console, TheConsole, TheUser
+from dicom_node.web.pages.login import home_of
+from dicom_node.web.render import page
+from dicom_node.web.search import JobSearch
 
 router = APIRouter()
 
-ARRIVING_SHOWN, RELATED_SHOWN = 5, 20
+ARRIVING_SHOWN, ARRIVING_SEARCHED = 5, 1000
+
+_patient_in = lru_cache(ARRIVING_SEARCHED)(patient_in)  # a file in the spool never changes
 
 
 @router.get("/")
-def home() -> Response:
-    return RedirectResponse("/jobs", 303)
+def home(user: TheUser) -> Response:
+    return RedirectResponse(home_of(user), 303)
 
 
 @router.get("/jobs")
-def list_jobs(request: Request, console: TheConsole, search: TheSearch) -> Response:
+def list_jobs(request: Request, console: TheConsole, user: TheUser) -> Response:
     ledger = console.ledger
-    jobs, older = search.run(ledger)
+    search, error = JobSearch.typed(request)
+    jobs, older = ([], None) if error else search.run(ledger)
+    refusals = ledger.audit.refusals() if user.is_admin else []
+    arriving, arriving_count = _arriving(console, search)
     return page(
         request,
         "jobs.html",
         search=search,
+        error=error,
         jobs=jobs,
         older=older,
         states={"": "any"} | {state.value: state.value for state in State},
         counts=ledger.jobs.counts(),
-        arriving=ledger.search.arriving(limit=ARRIVING_SHOWN),
-        arriving_count=ledger.statistics.arriving(),
-        waiting_studies=ledger.search.waiting_studies(),
-        refusal=next((r for r in ledger.audit.refusals() if ledger.now() - r.time < 86400), None),
+        arriving=arriving,
+        arriving_count=arriving_count,
+        refusal=next((r for r in refusals if ledger.now() - r.time < 86400), None),
     )
 
 
-@router.get("/jobs/{job_id}")
-def show_job(request: Request, console: TheConsole, job_id: int) -> Response:
-    ledger = console.ledger
-    job, outcome = job_or_404(ledger, job_id), ledger.jobs.outcome(job_id)
-    related = ledger.search.related(job, limit=RELATED_SHOWN)
-    return page(
-        request,
-        "job.html",
-        job=job,
-        outcome=outcome,
-        has_picture=bool(job.folder and (outcome or job.state == State.FAILED)),
-        timeline=ledger.audit.timeline(job_id),
-        deliveries=ledger.deliveries.of(job_id),
-        at_peers=ledger.history.at_peers(job),
-        series=ledger.search.series_of(job),
-        related=related,
-        sent_before={other.id: at for other in related if (at := ledger.history.at_peers(other))},
-        can_release=job.state == State.HELD and outcome is not None,
-        can_retry=job.state in RETRIABLE,
-        can_discard=job.state in UNFINISHED,
-    )
+def _arriving(console: Console, search: JobSearch) -> tuple[list[tuple[Arriving, Patient]], int]:
+    """The first few that the search finds, and how many it finds. Their names are in the files."""
 
+    def named(series: Arriving) -> tuple[Arriving, Patient]:
+        return series, (series.path and _patient_in(console.spool / series.path)) or Patient()
 
-@router.post("/jobs/{job_id}/{action}")
-def steer(
-    request: Request,
-    console: TheConsole,
-    actor: Actor,
-    job_id: int,
-    action: Literal["retry", "release", "discard"],
-) -> Response:
-    job_or_404(console.ledger, job_id)
-    move = getattr(console.ledger.actions, action)
-    return act(request, partial(move, job_id, actor), then=f"/jobs/{job_id}")
+    found = console.ledger.search.arriving(limit=ARRIVING_SEARCHED)
+    if search.q or search.patient or search.accession:
+        found = [series for series, patient in map(named, found) if search.finds(patient)]
+    return list(map(named, found[:ARRIVING_SHOWN])), len(found)

@@ -2,14 +2,16 @@
 
 import re
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from dicom_node.web.console import TheConsole, address_of, console_of
+from dicom_node.web.console import TheConsole, address_of, console_of, cookie_name, cookie_of
 from dicom_node.web.guard import check_token
-from dicom_node.web.logins import ThrottledError
+from dicom_node.web.logins import Notice, ThrottledError
 from dicom_node.web.render import page
+from dicom_node.web.users import User
 
 router = APIRouter()
 
@@ -19,40 +21,70 @@ Field = Annotated[str, Form()]
 @router.get("/login")
 def login_form(request: Request, then: str = "/") -> Response:
     if hasattr(request.state, "session"):
-        return _go_to(then)
+        return RedirectResponse(_within(then, request.state.user), 303)
     return _form(request, then)
 
 
 @router.post("/login")
 def log_in(
-    request: Request, console: TheConsole, password: Field = "", then: Field = "/"
+    request: Request, console: TheConsole, name: Field = "", password: Field = "", then: Field = "/"
 ) -> Response:
     try:
-        if not console.logins.check(password, address_of(request)):
-            return _form(request, then, "that is not the password", status=401)
+        user = console.logins.check(name, password, address_of(request))
     except ThrottledError as error:
-        response = _form(request, then, str(error), status=429)
+        response = _form(request, then, name, str(error), status=429)
         response.headers["Retry-After"] = str(error.seconds)
         return response
-    session, response = console.logins.open(address_of(request)), _go_to(then)
-    secure = request.scope["scheme"] == "https"
-    response.set_cookie(console.cookie, session.key, secure=secure, httponly=True, samesite="lax")
+    if user is None:
+        return _form(request, then, name, "that is not the name or the password", status=401)
+    if (interrupted := console.awaiting_login.take(cookie_of(request))) is None:
+        return start_session(request, user, then=_within(then, user))
+    response = start_session(request, user, then=quote(interrupted.page))
+    if interrupted.typed:
+        request.state.session.interrupted = interrupted
+    else:
+        request.state.session.notice = Notice(interrupted.message, ok=False)
     return response
 
 
 @router.post("/logout", dependencies=[Depends(check_token)])
 def log_out(request: Request, console: TheConsole) -> Response:
     console.logins.close(request.state.session)
-    response = _go_to("/login")
-    response.delete_cookie(console.cookie)
+    console.readers.leave(request.state.user.name)
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(cookie_name(request))
     return response
 
 
-def _form(request: Request, then: str, error: str = "", *, status: int = 200) -> Response:
-    is_set = console_of(request).logins.password.read() is not None
-    return page(request, "login.html", status=status, then=then, error=error, is_set=is_set)
+def start_session(request: Request, user: User, *, then: str) -> Response:
+    request.state.session = session = console_of(request).logins.open(user, address_of(request))
+    response, secure = RedirectResponse(then, 303), request.scope["scheme"] == "https"
+    response.set_cookie(
+        cookie_name(request), session.key, secure=secure, httponly=True, samesite="lax"
+    )
+    return response
 
 
-def _go_to(path: str) -> Response:
-    """Never to another site."""
-    return RedirectResponse(path if re.fullmatch(r"(/[\w-]+)+", path, re.ASCII) else "/jobs", 303)
+def home_of(user: User) -> str:
+    return "/jobs" if user.is_admin else "/review"
+
+
+def _form(
+    request: Request, then: str, name: str = "", why: str = "", *, status: int = 200
+) -> Response:
+    console = console_of(request)
+    return page(
+        request,
+        "login.html",
+        status=status,
+        then=then,
+        name=name,
+        why=why,
+        is_set=bool(console.users.usable()),
+        is_interrupted=console.awaiting_login.peek(cookie_of(request)) is not None,
+    )
+
+
+def _within(path: str, user: User) -> str:
+    """Never another site."""
+    return path if re.fullmatch(r"(/[\w-]+)+", path, re.ASCII) else home_of(user)

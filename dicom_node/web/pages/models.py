@@ -40,13 +40,16 @@ class Drift:
 @router.get("/models")
 def list_models(request: Request, console: TheConsole) -> Response:
     config, ledger = console.config(), console.ledger
-    bundles = config.bundles | {bundle.path.name: bundle for bundle in shipped_bundles()}
+    running = console.settings.running().models
+    bundles = {name: config.bundle(name) for name in running}  # as they are on the disk now
+    bundles |= {bundle.path.name: bundle for bundle in shipped_bundles()}
     today = date.fromtimestamp(ledger.now())
     mondays = [today - timedelta(today.weekday(), weeks=ago) for ago in reversed(range(WEEKS))]
     models = [
         {
             "manifest": bundle.manifest,
             "card": _card(bundle),
+            "is_changed": running.get(name, bundle.digest) != bundle.digest,
             "routes": [n for n, route in enumerate(config.routes, 1) if route.model == name],
             "drifts": _drifts(ledger, name, since=mondays[0]),
         }

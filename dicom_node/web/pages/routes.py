@@ -1,12 +1,18 @@
 """The routes, in the order in which they are tried."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
+from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
+from dicom_node.planning.shadowing import shadowed
+from dicom_node.records import digest_of
 from dicom_node.web.console import TheConsole, TheEditor, console_of
+from dicom_node.web.forms import SESSION_ENDED, FormError, save, with_hand_edits
 from dicom_node.web.pages import trial
 from dicom_node.web.pages.route_form import RouteForm
 from dicom_node.web.render import act, page
@@ -20,61 +26,95 @@ Seen = Annotated[str, Form()]
 
 @router.get("")
 def list_routes(request: Request, console: TheConsole, editor: TheEditor) -> Response:
-    try:
-        seen = editor.routes_version()
-    except ConfigError:  # a bad edit by hand, which the page's banner explains
-        seen = ""
-    return page(request, "routes.html", config=console.config(), seen=seen, limits=trial.LIMITS)
+    config, seen, never = console.config(), "", {}
+    with suppress(ConfigError):  # a bad edit by hand, which the page's banner explains
+        never = _shadowed(config)
+        if "routes" not in console.settings.edited():  # or these numbers are not the file's
+            seen = editor.routes_version()
+    return page(
+        request,
+        "routes.html",
+        config=config,
+        seen=seen,
+        shadowed=never,
+        unfinished=console.ledger.statistics.unfinished_by_model(),
+        limits=trial.LIMITS,
+    )
 
 
 @router.get("/new")
 def new_route(request: Request) -> Response:
-    return _form(request, RouteForm(), number=None)
+    typed = RouteForm.interrupted(request)
+    return _form(request, typed, SESSION_ENDED) if typed else _form(request, RouteForm())
 
 
 @router.post("/new")
-def add_route(request: Request, editor: TheEditor, form: Typed) -> Response:
-    try:
-        done = editor.add_route(form.table({}))
-    except ConfigError as error:
-        return _form(request, form, number=None, error=str(error))
-    return act(request, lambda: done, then="/routes")
+def add_route(request: Request, console: TheConsole, editor: TheEditor, form: Typed) -> Response:
+    def add() -> str:
+        form.check_fit(console.settings.file())
+        return editor.add_route(form.table({}))
+
+    return save(request, add, partial(_form, request, form), then="/routes")
 
 
 @router.get("/{number}/edit")
 def edit_route(request: Request, editor: TheEditor, number: int) -> Response:
-    seen = editor.routes_version()
-    return _form(request, RouteForm.showing(editor.route(number), seen=seen), number=number)
+    if typed := RouteForm.interrupted(request):
+        return _form(request, typed, SESSION_ENDED, number=number)
+    editor.route(number)
+    return _form(request, RouteForm.showing(editor.written()["routes"], number), number=number)
 
 
 @router.post("/{number}/edit")
-def change_route(request: Request, editor: TheEditor, number: int, form: Typed) -> Response:
-    try:
-        done = editor.change_route(number, form.table(editor.route(number)), seen=form.seen)
-    except ConfigError as error:
-        return _form(request, form, number=number, error=str(error))
-    return act(request, lambda: done, then="/routes")
+def change_route(
+    request: Request, console: TheConsole, editor: TheEditor, number: int, form: Typed
+) -> Response:
+    now: int | None = number
+
+    def change() -> str:
+        nonlocal now
+        routes = editor.written()["routes"]
+        if (now := form.number_in(routes, was=number)) is None:
+            raise FormError("someone has removed or replaced this route; Save adds it again")
+        form.check_against(RouteForm.showing(routes, now))
+        form.check_fit(console.settings.file())
+        return editor.change_route(now, form.table(routes[now - 1]), seen=digest_of(routes))
+
+    return save(request, change, lambda why: _form(request, form, why, number=now), then="/routes")
 
 
 @router.post("/{number}/remove")
 def remove_route(request: Request, editor: TheEditor, number: int, seen: Seen = "") -> Response:
-    return act(request, partial(editor.remove_route, number, seen=seen), then="/routes")
+    return _reorder(request, partial(editor.remove_route, number, seen=seen))
 
 
 @router.post("/{number}/raise")
 def raise_route(request: Request, editor: TheEditor, number: int, seen: Seen = "") -> Response:
-    return act(request, partial(editor.raise_route, number, seen=seen), then="/routes")
+    return _reorder(request, partial(editor.raise_route, number, seen=seen))
 
 
-def _form(request: Request, form: RouteForm, *, number: int | None, error: str = "") -> Response:
+def _reorder(request: Request, edit: Callable[[], str]) -> Response:
+    return act(request, partial(with_hand_edits, request, edit), then="/routes")
+
+
+def _shadowed(config: Config) -> dict[int, int]:
+    return shadowed(config.routes, [config.bundles[each.model].manifest for each in config.routes])
+
+
+def _form(
+    request: Request, form: RouteForm, error: FormError | None = None, *, number: int | None = None
+) -> Response:
+    """`number` is None for a route that is to be added."""
     config = console_of(request).config()
+    with suppress(ConfigError):
+        config = console_of(request).settings.file()
+    routed = (route.model for route in config.routes)
     return page(
         request,
         "route.html",
-        status=400 if error else 200,
         form=form,
         number=number,
-        models=dict.fromkeys([*(each.path.name for each in shipped_bundles()), *config.bundles]),
+        models=dict.fromkeys([*(each.path.name for each in shipped_bundles()), *routed]),
         peers={name: peer for name, peer in config.peers.items() if peer.takes_results},
         error=error,
     )

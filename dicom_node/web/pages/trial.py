@@ -11,6 +11,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
+from dicom_node.config.schema import Config
 from dicom_node.web.console import Console, TheConsole
 from dicom_node.web.guard import check_token
 from dicom_node.web.render import page
@@ -34,7 +35,7 @@ _uploading = threading.Lock()  # one upload's memory and disk at most
 async def try_routes(request: Request, console: TheConsole) -> Response:
     # The files are held twice for a moment, and must not eat the room that receiving needs.
     needed = console.config().limits.free_disk_mb + 2 * LIMITS.megabytes
-    if shutil.disk_usage(console.node.data_dir).free >> 20 < needed:
+    if shutil.disk_usage(console.data_dir).free >> 20 < needed:
         raise HTTPException(507, "the disk is too low for an upload: use `dicom-node inspect`")
     if not _uploading.acquire(blocking=False):
         raise HTTPException(429, "another upload is under way: try again in a moment")
@@ -57,16 +58,33 @@ def _decide(request: Request, console: Console, form: FormData) -> Response:
     from dicom_node.reader.errors import UnreadableError
     from dicom_node.reader.instance import read_instance
 
-    config, instances, unread = console.config(), [], []
+    config, instances, unread, names = console.config(), [], [], {}
     titles = {key: str(form.get(key, "")).strip() for key in ("calling_ae", "called_ae")}
+    titles["called_ae"] = titles["called_ae"] or config.node.ae_title
+    if refused := _refusal(config, **titles):
+        return page(request, "trial.html", refused=refused, caller=titles["calling_ae"])
     uploads = [f for f in form.getlist("files") if isinstance(f, UploadFile) and f.filename]
     with tempfile.TemporaryDirectory() as folder:
         for number, upload in enumerate(uploads):
             with (path := Path(folder, str(number))).open("wb") as file:
                 shutil.copyfileobj(upload.file, file)
+            names[path] = upload.filename
             try:
                 instances.append(read_instance(path))
             except UnreadableError as error:
                 unread.append((upload.filename, str(error)))
         stacks = plan(instances, config.routes, config.bundles, **titles)
-    return page(request, "trial.html", stacks=stacks, unread=unread)
+    named = [(each, [names[own.path] for own in each.stack.instances]) for each in stacks]
+    return page(request, "trial.html", stacks=named, unread=unread, refused="")
+
+
+def _refusal(config: Config, *, calling_ae: str, called_ae: str) -> str:
+    """Why the node would turn away a caller with these titles. No title stands for any peer's."""
+    from dicom_node.receiver.admission import RefusedError, peers_titled
+
+    known = next((peer.ae_title for peer in config.peers.values() if peer.ae_title), "")
+    try:
+        peers_titled(calling_ae or known, called_ae, config)
+    except RefusedError as error:
+        return str(error)
+    return ""

@@ -2,6 +2,7 @@
 
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -39,6 +40,10 @@ def editor_of(folder, text=STYLES["init"]):
     return Editor(path, Ledger(folder / "var"), "someone")
 
 
+def change(editor, name, values):
+    return editor.change_peer(name, values, seen=editor.peer(name))
+
+
 def comments(text):
     return sorted(line.partition("#")[2].strip() for line in text.splitlines() if "#" in line)
 
@@ -56,7 +61,7 @@ def test_each_edit_does_just_what_it_says_and_keeps_the_comments(tmp_path, style
     peers["ct"] = CT
     check(editor.add_peer("ct", CT))
     peers["pacs"] |= {"port": 104, "also_from": ["::1"]}
-    check(editor.change_peer("pacs", peers["pacs"]))
+    check(change(editor, "pacs", peers["pacs"]))
     routes[0] |= {"review": True, "match": {"Modality": "MR", "Rows": {"min": 2}}}
     check(editor.change_route(1, routes[0], seen=editor.routes_version()))
     routes.append(EYES)
@@ -87,7 +92,7 @@ def test_new_lines_go_beside_their_kind_and_not_under_the_comments_that_follow(t
 @pytest.mark.parametrize("style", STYLES)
 def test_a_peer_changes_its_kind(tmp_path, style):
     editor = editor_of(tmp_path, STYLES[style])
-    editor.change_peer("pacs", {"url": "https://127.0.0.1/"})
+    change(editor, "pacs", {"url": "https://127.0.0.1/"})
     assert editor.peer("pacs") == {"url": "https://127.0.0.1/"}
 
 
@@ -135,7 +140,7 @@ def test_the_first_peer_and_route_of_a_file(tmp_path):
 def test_a_refused_edit_leaves_no_trace(tmp_path):
     editor = editor_of(tmp_path)
     with pytest.raises(ConfigError, match=r"peers\.pacs needs a port"):
-        editor.change_peer("pacs", CT)
+        change(editor, "pacs", CT)
     with pytest.raises(ConfigError, match="no route 0"):
         editor.raise_route(1, seen=editor.routes_version())
     assert editor.path.read_text() == STYLES["init"] and not editor.ledger.audit.latest(1)
@@ -147,7 +152,7 @@ def test_the_mode_and_a_link_are_kept_and_the_audit_holds_no_value(tmp_path):
     (link := tmp_path / "link.toml").symlink_to(real.path)
     editor = Editor(link, real.ledger, "someone")
     editor.add_peer("web", {"url": "https://127.0.0.1/"})
-    editor.change_peer("web", {"url": "https://127.0.0.1/", "token": "s3cret"})
+    change(editor, "web", {"url": "https://127.0.0.1/", "token": "s3cret"})
     assert link.is_symlink() and real.path.stat().st_mode & 0o777 == 0o640
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.toml", "site.toml", "var"]
     (event,) = real.ledger.audit.latest(1)
@@ -159,3 +164,34 @@ def test_edits_at_the_same_moment_are_all_kept(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda number: editor.add_peer(f"ct{number}", CT), range(8)))
     assert len(editor.written()["peers"]) == 9
+
+
+def test_a_peer_that_has_changed_since_it_was_seen_is_left_alone(tmp_path):
+    editor = editor_of(tmp_path)
+    seen = editor.peer("pacs")
+    change(editor, "pacs", seen | {"port": 105})
+    with pytest.raises(ConfigError, match="has changed since"):
+        editor.change_peer("pacs", seen | {"host": "::1"}, seen=seen)
+
+
+def test_putting_a_refused_edit_back_undoes_no_edit_by_hand(tmp_path, monkeypatch):
+    def refuse(editor):
+        editor.path.write_text(f"{editor.path.read_text()}# by hand\n")
+        raise ConfigError("refused")
+
+    editor = editor_of(tmp_path)
+    monkeypatch.setattr(Editor, "reload", refuse)
+    with pytest.raises(ConfigError, match="edited by hand just now"):
+        editor.add_peer("ct", CT)
+    assert editor.path.read_text().endswith("# by hand\n")
+
+
+def test_only_a_trusted_author_names_a_variable(tmp_path):
+    trusted, peer = editor_of(tmp_path), {"url": "https://127.0.0.1/", "token": "${HOME}"}
+    other = replace(trusted, may_name_variables=False)
+    with pytest.raises(ConfigError, match="only on the node's host"):
+        other.add_peer("web", peer)
+    trusted.add_peer("web", peer)
+    change(other, "web", peer | {"seg_form": "strict"})
+    with pytest.raises(ConfigError, match="only on the node's host"):
+        change(other, "web", peer | {"url": "https://127.0.0.2/"})

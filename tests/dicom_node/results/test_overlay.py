@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from dicom_node.results.preview import preview, telling_frame
+from dicom_node.results.preview import preview
 from tests.imaging import seg_masks
 from tests.phantoms import SAGITTAL, Geometry, photograph, slices
 
@@ -15,8 +15,8 @@ def green(pixels):
     return pixels[..., 1].astype(int) - pixels[..., 0] > 15
 
 
-def previewed(job, **options):
-    png = preview(job.spec, job.outcome, root=Path(), folder=job.folder, **options)
+def previewed(job):
+    png = preview(job.spec, job.outcome, root=Path(), folder=job.folder)
     return np.asarray(Image.open(BytesIO(png)))
 
 
@@ -43,13 +43,10 @@ def test_a_volumes_overlays_are_its_key_slices_with_square_pixels(bench):
 
 
 @pytest.mark.parametrize("seg_type", ["BINARY", "LABELMAP"])
-def test_a_preview_shows_the_frame_asked_for_or_the_most_telling(bench, seg_type):
+def test_a_preview_shows_the_frame_with_the_most_marked(bench, seg_type):
     job = bench.run(slices(Geometry(shape=(39, 39))), bench.bundle(segments=2), seg_type=seg_type)
-    assert telling_frame(job.outcome, folder=job.folder) == 14
-    assert np.array_equal(previewed(job), previewed(job, frame=14))
-    assert green(previewed(job)[:768]).any()
-    assert not green(previewed(job, frame=0)[:768]).any()
-    assert np.array_equal(previewed(job, frame=999), previewed(job, frame=24))
+    width = np.ptp(np.argwhere(green(previewed(job)[:768]))[:, 1])
+    assert width * 78 / 768 == pytest.approx(26, abs=3)  # the larger blob's diameter, in mm
 
 
 def test_a_preview_needs_no_result(bench):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.consoles import Visitor, console_in
+from tests.consoles import Visitor, chromium, console_in
 
 
 @pytest.fixture
@@ -20,3 +20,16 @@ def admin(console):
     with Visitor(console.url) as visitor:
         assert visitor.log_in().ok
         yield visitor
+
+
+@pytest.fixture
+def reviewer(console):
+    with Visitor(console.url) as visitor:
+        assert visitor.log_in(name="rita").ok
+        yield visitor
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

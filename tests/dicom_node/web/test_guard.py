@@ -8,14 +8,15 @@ from dicom_node.config.web import Web
 from dicom_node.errors import ConfigError
 from dicom_node.web.app import create_app
 from dicom_node.web.logins import IDLE_SECONDS, LONGEST_SECONDS
+from dicom_node.web.users import Hash, Role
 from tests.certificates import issue
 from tests.consoles import PASSWORD, Visitor, console_in, words
 
 
 def addresses(console):
     """Every method and path that the console serves, apart from the login and the open ones."""
-    values = {"job_id": "1", "number": "1", "name": "pacs", "action": "discard"}
-    app = create_app(console)
+    values = {"job_id": "1", "number": "1", "name": "pacs", "action": "discard", "key": "k"}
+    app = create_app(console, Web())
     return [
         (method.upper(), re.sub(r"\{(\w+)\}", lambda name: values[name[1]], path))
         for path, methods in app.openapi()["paths"].items()
@@ -52,8 +53,66 @@ def test_every_change_needs_its_own_sessions_token(console, admin, stranger):
     assert (console.ledger.jobs.get(1), console.path.read_text()) == (job, text)
 
 
+def test_a_reviewer_reaches_no_setting_by_any_address(console, reviewer):
+    text, users = console.path.read_text(), console.users.all()
+    allowed = ("/review", "/jobs", "/api/jobs", "/models", "/account", "/logout")
+    barred = [each for each in addresses(console) if each[1] != "/"]
+    barred = [(method, path) for method, path in barred if not path.startswith(allowed)]
+    assert len(barred) >= 20
+    form = {"csrf_token": reviewer.token, "name": "x", "role": "admin", "password": PASSWORD}
+    for method, path in barred:
+        for spelling in (path, f"{path}/", f"/%{ord(path[1]):x}{path[2:]}"):
+            response = reviewer.request(method, spelling, data=form if method == "POST" else None)
+            assert response.status_code == 403 and "for admins" in words(response), spelling
+    assert (console.path.read_text(), console.users.all()) == (text, users)
+
+
+def test_a_reviewer_is_shown_no_setting(console, reviewer):
+    console.ledger.audit.refuse(calling_ae="CT9", called_ae="X", host="127.0.0.1", reason="no")
+    console.path.write_text("secret = 1")
+    assert reviewer.get("/").url.endswith("/review")
+    for path in ("/review", "/jobs", "/models", "/account"):
+        page = reviewer.get(path).text
+        assert not re.search(r'"/(peers|routes|users|activity|reload)|CT9|secret', page), path
+
+
+def test_a_script_gives_a_name_and_its_own_password(console, stranger):
+    console.users.add("Zoë", Role.REVIEWER, Hash.new("her own one"), actor="test")
+    for name, password, status in (
+        ("zoë", "her own one", 200),
+        ("admin", "her own one", 401),
+        ("Zoë", PASSWORD, 401),
+        ("s3cret", PASSWORD, 401),
+    ):
+        assert stranger.get("/api/jobs", auth=(name.encode(), password)).status_code == status
+    assert [event.detail for event in console.ledger.audit.latest(3)] == [
+        "no such user",
+        "wrong password for Zoë",
+        "wrong password for admin",
+    ]
+
+
+def test_only_a_declared_proxy_names_the_user(tmp_path):
+    def get(console, name, path="/review", scheme="https"):
+        headers = {"X-Forwarded-Proto": scheme, "X-User": name}
+        return Visitor(console.url).get(path, headers=headers, allow_redirects=False)
+
+    with console_in(tmp_path, 'proxies = ["127.0.0.1"]\nuser_header = "X-User"') as console:
+        assert "rita" in words(get(console, "RITA")) and get(console, "rita", "/api/jobs").ok
+        assert get(console, "rita", "/peers").status_code == 403
+        assert "eve is not a user here" in words(get(console, "eve")).lower()
+        assert get(console, "").status_code == get(console, "rita", "/", "http").status_code == 303
+        assert get(console, "rita", scheme="http").headers["Location"].startswith("/login")
+        assert [e.action for e in console.ledger.audit.latest(9)] == ["logged in"]
+        console.users.remove("rita", actor="test")
+        assert get(console, "rita").status_code == 403
+    for web in ('proxies = ["127.0.0.2"]\nuser_header = "X-User"', 'proxies = ["127.0.0.1"]'):
+        with console_in(tmp_path, web) as console:
+            assert get(console, "admin").headers["Location"].startswith("/login")
+
+
 def test_without_a_password_no_page_opens(console, stranger):
-    console.logins.password.path.unlink()
+    console.users.path.unlink()
     assert "dicom-node password" in stranger.read("/peers")
     assert stranger.log_in("").status_code == stranger.log_in().status_code == 401
     assert stranger.get("/api/jobs", auth=("admin", PASSWORD)).status_code == 401
@@ -62,12 +121,12 @@ def test_without_a_password_no_page_opens(console, stranger):
 def test_forms_and_scripts_share_a_throttle_that_stops_even_the_right_password(console, stranger):
     for _ in range(2):
         assert stranger.log_in("wrong").status_code == 401
-        assert stranger.get("/api/jobs", auth=("", "wrong")).status_code == 401
-        assert stranger.get("/api/jobs", auth=("", PASSWORD)).status_code == 200
+        assert stranger.get("/api/jobs", auth=("admin", "wrong")).status_code == 401
+        assert stranger.get("/api/jobs", auth=("admin", PASSWORD)).status_code == 200
     stranger.log_in("wrong")
     elsewhere = {"X-Forwarded-For": "127.0.0.9"}
-    assert not stranger.get("/api/jobs", auth=("", PASSWORD), headers=elsewhere).ok
-    for response in (stranger.log_in(), stranger.get("/api/jobs", auth=("", PASSWORD))):
+    assert not stranger.get("/api/jobs", auth=("admin", PASSWORD), headers=elsewhere).ok
+    for response in (stranger.log_in(), stranger.get("/api/jobs", auth=("admin", PASSWORD))):
         assert (response.status_code, response.headers["Retry-After"]) == (429, "60")
     console.ledger.clock.time += 61
     assert stranger.log_in().ok
@@ -94,9 +153,9 @@ def test_a_session_ends_with_a_logout_or_a_new_password(console, admin):
     admin.submit("/logout")
     assert not is_in(admin, cookies=cookies)
     admin.log_in()
-    console.logins.password.set("another one")
+    console.users.set_password("admin", Hash(n=16, scrypt="other"), actor="test")
     assert not is_in(admin)
-    assert admin.get("/api/jobs", auth=("", PASSWORD)).status_code == 401
+    assert admin.get("/api/jobs", auth=("admin", PASSWORD)).status_code == 401
 
 
 def test_a_session_ends_when_only_its_page_is_active_or_after_a_day_at_work(console, admin):
@@ -153,7 +212,7 @@ def test_a_declared_proxy_is_believed(tmp_path):
         assert log_in("192.0.2.1", "http").status_code == 403
         assert [log_in("192.0.2.1", "https", "no").status_code for _ in range(6)][-1] == 429
         assert "Secure" in log_in("192.0.2.2", "https").headers["Set-Cookie"]
-        assert console.ledger.audit.latest(1)[0].actor == "console:192.0.2.2"
+        assert console.ledger.audit.latest(1)[0].actor == "admin at console:192.0.2.2"
 
 
 def test_it_serves_https_itself(tmp_path):
@@ -172,6 +231,8 @@ def test_it_serves_https_itself(tmp_path):
         ({"host": "0.0.0.0"}, "needs HTTPS"),
         ({"certificate": "a.crt"}, "go together"),
         ({"proxies": ["0.0.0.0/0"]}, "not every address"),
+        ({"user_header": "X-User"}, "only from a proxy"),
+        ({"proxies": ["::1"], "user_header": "X User:"}, "pattern"),
     ],
 )
 def test_an_unsafe_web_table_is_refused(keys, why):

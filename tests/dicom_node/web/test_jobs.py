@@ -1,5 +1,7 @@
-"""Finding a job, reading what happened to it, and actions it."""
+"""Finding a job, reading what happened to it, and acting on it."""
 
+import html
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -43,6 +45,51 @@ def test_search_by_accession_patient_state_and_date(console, admin):
     assert found(admin, q="P", state="queued", until="2024-05-02") == [1]
 
 
+def test_a_patients_link_finds_that_patient_alone(console, admin):
+    for series, patient in enumerate(("P1", "P10", "p1", "P1")):
+        add_job(console.ledger, str(series), patient_id=patient, accession=f"A{10**series}")
+    page = admin.get("/jobs/1").text
+    assert 'href="/jobs?patient=P1"' in page and 'href="/jobs?accession=A1"' in page
+    assert found(admin, patient="P1") == [4, 1] and found(admin, accession="A1") == [1]
+
+
+def test_a_search_ignores_case_in_any_alphabet_and_has_no_wildcards(console, admin):
+    for series, patient in enumerate(("ÄÖ-1", "mÜller", "ИВАН", "ΟΔΟΣ", "[a]*?^")):
+        add_job(console.ledger, str(series), patient_id=patient)
+    for job, typed in enumerate(("äö", "Mu\u0308L", "ива", "οδος", "[A]*?^"), 1):
+        assert found(admin, q=typed) == [job]
+    assert found(admin, q="*") == found(admin, q="?") == found(admin, q="ao") == []
+
+
+def test_a_mistyped_date_is_said_at_its_field(admin):
+    for path in ("/jobs", "/activity"):
+        response = admin.get(path, params={"q": "A7", "since": "31.02.2024"})
+        assert "From Give a date from 1970 on" in words(response)
+        assert 'value="31.02.2024"' in response.text and 'value="A7"' in response.text
+        backwards = admin.get(path, params={"since": "2024-02-02", "until": "2024-02-01"})
+        assert "To The last day is before the first" in words(backwards)
+
+
+def test_the_audit_trail_is_searched_and_paged(console, admin):
+    ledger, now = console.ledger, console.ledger.clock.time
+    ledger.clock.time = datetime(2024, 5, 1, 23, 59).timestamp()
+    ledger.queued()
+    ledger.actions.discard(1, "Öykü")
+    ledger.clock.time = now
+    for number in range(250):
+        ledger.audit.record("node", "reloaded", f"number {number}.")
+    assert "Öykü" not in admin.read("/activity")
+    for query in ({"q": "DISCARD öykü"}, {"job": 1}, {"until": "2024-05-01"}):
+        page = admin.read("/activity", **query)
+        assert "Öykü" in page and "number" not in page
+    seen, link = [], "/activity?q=number"
+    while link:
+        page = admin.get(link).text
+        seen += map(int, re.findall(r"number (\d+)", page))
+        link = html.unescape("".join(re.findall(r'href="([^"]+)">Older', page)))
+    assert seen == list(reversed(range(250)))
+
+
 def test_pages_of_a_search_hold_each_job_once(console, admin):
     for series in "12345":
         add_job(console.ledger, series, patient_id="B" if series == "3" else "A&B")
@@ -63,7 +110,7 @@ def test_a_bad_search_names_its_key(admin, query):
     assert response.json()["error"].startswith(query.partition("=")[0])
 
 
-@pytest.mark.parametrize("path", ["/jobs/7", f"/jobs/{10**30}", "/jobs/7/picture", "/api/jobs/7"])
+@pytest.mark.parametrize("path", ["/jobs/7", f"/jobs/{10**30}", "/jobs/7/masks", "/api/jobs/7"])
 def test_a_job_that_is_not_there(admin, path):
     response = admin.get(path)
     assert response.status_code == 404 and "here is no job" in response.text
@@ -74,7 +121,7 @@ def test_a_study_with_no_job_is_shown_as_arriving_or_refused(console, admin):
     for sop in "122":
         console.ledger.arrive("1.2.3", sop)
     console.ledger.audit.refuse(calling_ae="CT9", called_ae="X", host="127.0.0.1", reason="unknown")
-    page = admin.read("/jobs", q="A7")
+    page = admin.read("/jobs")
     assert "2 images from PACS" in page and "CT9 at 127.0.0.1 was refused" in page
 
 
@@ -106,8 +153,8 @@ def test_release_retry_and_discard_are_offered_when_they_apply_and_audited(conso
     page = admin.read("/jobs/1")
     assert "To pacs it has this result" in page and "not sent" not in page
     timeline = admin.get("/api/jobs/1").json()["timeline"]
-    mine = [event["action"] for event in timeline if event["actor"] == "console:127.0.0.1"]
-    assert mine == ["released", "retried", "discarded"]
+    mine = [event["action"] for event in timeline if event["actor"] == "admin at console:127.0.0.1"]
+    assert mine == ["viewed", "released", "retried", "discarded"]
 
 
 def test_a_job_that_follows_a_delivered_one_says_what_the_peer_has(console, admin):
@@ -129,9 +176,11 @@ def test_a_held_job_with_no_result_offers_no_release(console, admin):
 
 def test_a_picture_whose_files_are_gone_says_so(console, admin):
     console.ledger.segment(console.ledger.queued())
-    assert "gone from the spool" in words(admin.get("/jobs/1/picture"))
-    assert "0 to 0" in words(admin.get("/jobs/1/picture?frame=1"))
+    for path in ("/jobs/1/series/1A", "/jobs/1/masks"):
+        assert admin.get(path).status_code in (404, 422)
+    assert "gone from the spool" in words(admin.get("/jobs/1/masks"))
+    assert "no such images" in words(admin.get("/jobs/1/series/other"))
     console.ledger.deliver()
     console.ledger.retention.expire(days=0)
     assert "retention has deleted the images" in admin.read("/jobs/1")
-    assert admin.get("/jobs/1/picture").status_code == 404
+    assert admin.get("/jobs/1/series/1A").status_code == 404

@@ -55,7 +55,7 @@ def test_the_share_held_is_by_scanner_and_week_and_outlasts_a_release(console, a
     for scanner, hold in (("A", "doubt"), ("A", "review"), ("A", None), ("<b>", None)):
         run(f"Camera {scanner}", hold)
     page = admin.read("/models")
-    assert f"Camera A 5 jobs {'– ' * 9}0% of 1 – 75% of 4 Camera <b> 1 job" in page
+    assert f"Camera A 5 jobs {'– ' * 9}0% of 1 – 50% of 4 Camera <b> 1 job" in page
     assert "3 of 4 held, 2 of them doubted" in admin.get("/models").text
     assert metrics(admin)["dicom_node_jobs_doubted_total",] == 2
 
