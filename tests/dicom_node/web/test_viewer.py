@@ -148,7 +148,8 @@ def test_wheel_trackpad_keys_and_slider_move_through_the_slices_with_no_request(
     expect(place).to_contain_text("Slice 112")
     page.locator(".pane.main").evaluate(
         """pane => { for (let n = 0; n < 12; n++)
-             pane.dispatchEvent(new WheelEvent("wheel", { deltaY: -4 })) }"""
+             pane.dispatchEvent(Object.defineProperty(
+               new WheelEvent("wheel", { deltaY: -4 }), "timeStamp", { value: 1e9 + 8 * n })) }"""
     )
     expect(place).to_contain_text("Slice 110")
     for key, number in (("ArrowDown", 111), ("PageDown", 116), ("Home", 101), ("f", 111)):

@@ -2,8 +2,9 @@
 
 import { isTaken } from "../keys.js";
 
-const NOTCH = 100; // the pixels that a wheel reports for one click, roughly
+const NOTCH = 120; // the pixels that a wheel reports for one click, roughly
 const SWIPE = 24; // the pixels that fingers travel for one slice
+const PAUSE_MS = 150;
 const CLICK = 4; // a pointer that moves further than this is dragging
 
 const KEYS = {
@@ -96,15 +97,20 @@ export function bindPointer(viewer, pane) {
   element.addEventListener("contextmenu", (event) => event.preventDefault());
 }
 
-/** A wheel moves a slice for each click, and a trackpad one for each stretch of its swipe. */
+/**
+ * A wheel moves a slice for each click, and a trackpad one for each stretch of its swipe. The first
+ * event after a pause always moves one, as some wheels report only a few pixels for a slow click.
+ */
 function wheelCounter() {
   let [travelled, lastTime, isSwipe] = [0, -Infinity, false];
   return ({ deltaY, deltaMode, timeStamp }) => {
-    if (timeStamp - lastTime > 150) isSwipe = false;
+    if (!deltaY) return 0;
+    const isFirst = timeStamp - lastTime > PAUSE_MS;
     lastTime = timeStamp;
-    isSwipe ||= !deltaMode && Math.abs(deltaY) < NOTCH / 2; // a swipe starts gently
-    if (!isSwipe) return Math.sign(deltaY) * Math.max(1, Math.round(Math.abs(deltaY) / 120));
-    if (travelled * deltaY < 0) travelled = 0;
+    if (isFirst || travelled * deltaY < 0) travelled = 0;
+    isSwipe = (isSwipe && !isFirst) || (!deltaMode && Math.abs(deltaY) < NOTCH / 3);
+    const clicks = Math.max(1, Math.round(Math.abs(deltaY) / NOTCH));
+    if (isFirst || !isSwipe) return Math.sign(deltaY) * clicks;
     const slices = Math.trunc((travelled += deltaY) / SWIPE);
     travelled -= slices * SWIPE;
     return slices;
