@@ -125,7 +125,7 @@ def _for_each(job_ids: list[int], decide: Callable[[int], str]) -> None:
 
 
 def _row(*cells: object) -> str:
-    return "{:>6}  {:19}  {:10}  {:16}  {:>6}  {:44}  {}".format(*cells)
+    return "{:>6}  {:19}  {:10}  {:16}  {:>6}  {:60}  {}".format(*cells)
 
 
 def _whose(job: Job, ledger: Ledger, spool: Path) -> str:

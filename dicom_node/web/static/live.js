@@ -27,7 +27,7 @@ export function keepFresh() {
 
   async function refresh() {
     const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
-    const isOver = response.redirected || response.status === 403; // the session, or this job
+    const isOver = response.redirected || [403, 404].includes(response.status); // the session, or this job
     if (isOver) return location.reload();
     if (response.status >= 500) throw new Error(response.statusText);
     latest = liveParts(new DOMParser().parseFromString(await response.text(), "text/html"));
