@@ -17,7 +17,8 @@ def test_the_results_that_were_held_can_be_read(tmp_path):
         reviewer = Visitor(console.url)
         reviewer.log_in(name="rita")
         assert all(reviewer.get(f"/jobs/{job.id}").ok for job in ledger.jobs.each())
-        assert (held := [job for job in ledger.jobs.each(State.HELD) if job.result])
+        held = [job for job in ledger.jobs.each(State.HELD) if job.result]
+        assert held
         for job in held:
             page = reviewer.get(f"/jobs/{job.id}")
             assert "Phantom, Test" in words(page)
