@@ -9,6 +9,8 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
+from dicom_node.sender.associate import keep_answers
+
 LOOPBACK = "127.0.0.1"
 TITLE = "PACS"
 
@@ -53,7 +55,7 @@ def send(
     ae = AE(calling)
     for pair in {(each.SOPClassUID, each.file_meta.TransferSyntaxUID) for each in datasets}:
         ae.add_requested_context(*pair)
-    association = ae.associate(LOOPBACK, port, ae_title=called)
+    association = keep_answers(ae.associate(LOOPBACK, port, ae_title=called))
     statuses = [
         association.send_c_store(each).get("Status") if association.is_established else None
         for each in datasets

@@ -47,9 +47,20 @@ def associate(config: Config, peer: Peer, sop_classes: Iterable[str]) -> Iterato
     if not association.is_established and not association.rejected_contexts:
         raise UnreachableError(_why_silent(host, port, tls))
     try:
-        yield association
+        yield keep_answers(association)
     finally:
         association.release()
+
+
+def keep_answers(association: Association) -> Association:
+    """Leave every answer to the call that waits for it, on an association that only asks.
+
+    pynetdicom's reactor polls the same queue. It can run once more after it has said that it is
+    paused, take a quick answer for a request, and so leave the caller to time out.
+    """
+    take = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: take(block) if block else (None, None)  # type: ignore[method-assign]
+    return association
 
 
 def _tune(event: evt.Event, seconds: float) -> None:

@@ -7,6 +7,7 @@ from pydicom import uid
 from pynetdicom import AE
 from pynetdicom.dsutils import encode
 
+from dicom_node.sender.associate import keep_answers
 from tests.bundles import threshold_bundle
 from tests.nodes import Node, route
 from tests.peers import LOOPBACK
@@ -49,7 +50,7 @@ def test_an_open_association_keeps_its_series_waiting(tmp_path, pacs):
     ae, series = AE("PACS"), slices()
     ae.add_requested_context(uid.MRImageStorage)
     with Node(tmp_path, pacs_port=pacs.port) as node:
-        association = ae.associate(LOOPBACK, node.port, ae_title="ADAPTSEG")
+        association = keep_answers(ae.associate(LOOPBACK, node.port, ae_title="ADAPTSEG"))
         for image in series[:20]:
             association.send_c_store(image)
         time.sleep(3)

@@ -10,6 +10,7 @@ from dicom_node.demo.pacs import send
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.batches import Wait
 from dicom_node.receiver.intake import Intake
+from dicom_node.sender.associate import keep_answers
 from tests.imaging import scanner_files
 from tests.peers import LOOPBACK, eventually
 from tests.phantoms import photograph, slices
@@ -32,7 +33,7 @@ def test_any_storage_class_is_taken_but_no_other_service(scp):
     for sop_class in (*stored, "1.2.840.10008.1.20.1", "1.2.840.10008.5.1.4.1.2.2.1"):
         ae.add_requested_context(sop_class)
     ae.add_requested_context(uid.VideoEndoscopicImageStorage, uid.MPEG2MPML)
-    association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
+    association = keep_answers(ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG"))
     assert [context.abstract_syntax for context in association.accepted_contexts] == stored
     association.release()
 
@@ -94,7 +95,7 @@ def test_a_series_counts_as_being_sent_until_its_association_ends_or_moves_on(sc
     ae = AE("PACS")
     ae.add_requested_context(uid.MRImageStorage, uid.ImplicitVRLittleEndian)
     first, second = slices()[0], slices()[0]
-    association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
+    association = keep_answers(ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG"))
 
     def sending():
         return scp.sessions.still_sending(stall_seconds=60)
@@ -142,7 +143,7 @@ def test_an_association_that_ends_without_a_release_leaves_its_series_open(
 ):
     ae, (first, second, *_) = AE("PACS"), slices()
     ae.add_requested_context(uid.MRImageStorage, uid.ImplicitVRLittleEndian)
-    association = ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG")
+    association = keep_answers(ae.associate(LOOPBACK, scp.port, ae_title="ADAPTSEG"))
     association.send_c_store(first)
     getattr(association, ending)()
     assert scp.completions.acquire(timeout=20)
