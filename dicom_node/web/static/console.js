@@ -12,7 +12,10 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target, detail: clicks } = event;
+  // The second click of a double click may land on the next page, at another job's Release.
+  if (clicks > 1 && target.closest("form[method=post] button")) event.preventDefault();
   document.getElementById(target.dataset.opens)?.showModal();
   if ("closes" in target.dataset) target.closest("dialog").close();
 });

@@ -64,6 +64,20 @@ def test_a_reviewer_clears_the_worklist_by_the_keyboard_alone(node, page):
     sees(page, "That is for admins")
 
 
+def test_a_double_click_on_release_does_not_release_the_next_result(node, page):
+    hold(node, "P1", "P2")
+    log_in(page, "rita")
+    press(page, "Job 1", "link")
+    press(page, "Release")
+    page.wait_for_url("**/jobs/2")
+    page.get_by_role("button", name="Release", exact=True).hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    press(page, "Review", "link")
+    page.wait_for_url("**/review")
+    assert node.run(0) == ["delivered", "held"]
+
+
 def test_removing_a_user_clears_their_screen(node, console, page):
     hold(node, "P1")
     log_in(page, "rita")
