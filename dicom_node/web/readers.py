@@ -44,11 +44,11 @@ class Readers:
             return job_id
 
     def note_look(self, actor: str, job_id: int) -> None:
-        """A page, its images and a reload soon after are one look in the audit trail."""
+        """A page, its images and its refreshing are one look in the audit trail, until a pause."""
         with self._lock:
             now = self._ledger.now()
             self._looks = {k: t for k, t in self._looks.items() if abs(now - t) < SAME_LOOK_SECONDS}
-            if (actor, job_id) in self._looks:
-                return
+            is_new = (actor, job_id) not in self._looks
             self._looks[actor, job_id] = now
-        self._ledger.audit.record(actor, "viewed", job_id=job_id)
+        if is_new:
+            self._ledger.audit.record(actor, "viewed", job_id=job_id)

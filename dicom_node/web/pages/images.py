@@ -33,12 +33,13 @@ def series(console: TheConsole, actor: Actor, job_id: int, key: str) -> Response
 
 
 @router.get("/masks")
-def masks(console: TheConsole, job_id: int) -> Response:
+def masks(console: TheConsole, actor: Actor, job_id: int) -> Response:
     from dicom_node.results.viewing import packed_masks
 
     job, outcome = job_or_404(console.ledger, job_id), console.ledger.jobs.outcome(job_id)
     if not (outcome and job.folder):
         raise HTTPException(404, "the node keeps no result for this job")
+    console.readers.note_look(actor, job_id)
     with _from_the_spool():
         packed = packed_masks(outcome, folder=study.results_folder(job, console.spool))
     return Response(gzip.compress(packed, 1), 200, {"Content-Encoding": "gzip"}, BINARY)

@@ -53,8 +53,7 @@ def show_job(
         if REFRESH in request.headers:  # the page reloads when it is redirected
             return RedirectResponse("/jobs", 303)
         return tell(request, Notice(why, ok=False), then=f"/jobs/{job.superseded_by}")
-    if REFRESH not in request.headers:
-        console.readers.note_look(actor, job_id)
+    console.readers.note_look(actor, job_id)
     if job.state == State.HELD:
         console.readers.read(user.name, job_id)
     timeline = ledger.audit.timeline(job_id)

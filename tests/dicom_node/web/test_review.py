@@ -6,7 +6,7 @@ import pytest
 from pydicom import uid
 
 from dicom_node.web.logins import IDLE_SECONDS
-from dicom_node.web.readers import OPEN_SECONDS
+from dicom_node.web.readers import OPEN_SECONDS, SAME_LOOK_SECONDS
 from tests.consoles import Visitor, console_of, words
 from tests.nodes import cli
 from tests.phantoms import photograph
@@ -86,6 +86,15 @@ def test_the_second_decision_on_a_result_is_told_of_the_first(
     assert node.run(1) == [state]
     looks = [e.actor.split()[0] for e in node.ledger.audit.timeline(1) if e.action == "viewed"]
     assert looks == ["rita", "remy"]
+
+
+@pytest.mark.parametrize("path", ["/jobs/1", "/jobs/1/masks"])
+def test_a_look_is_audited_however_it_is_asked_for_and_once_while_it_lasts(node, reviewer, path):
+    hold(node)
+    for pause, looks in ((0, 1), (0.6, 1), (0.6, 1), (1, 2)):
+        node.wait(pause * SAME_LOOK_SECONDS)
+        assert reviewer.get(path, headers={"X-Refresh": "1"}).ok
+        assert [event.action for event in node.ledger.audit.timeline(1)].count("viewed") == looks
 
 
 def test_a_release_while_late_slices_arrive_leads_to_the_new_job(node, reviewer):
