@@ -66,6 +66,10 @@ class Sheet(BaseModel, str_strip_whitespace=True):
         except (ValueError, TypeError, RecursionError):
             return {}
 
+    def replaces(self, secret: str) -> bool:
+        """Whether a Save would not keep what the file has for this key of `UNSHOWN`."""
+        return bool(getattr(self, secret))
+
     def check_against(self, current: Self) -> None:
         """Refuse if someone has changed the entry, and then hold both edits for a second Save."""
         base, theirs, changes = self.saw(), current.saw(), []
@@ -74,7 +78,7 @@ class Sheet(BaseModel, str_strip_whitespace=True):
             if (was := base.get(key)) == (now := theirs[key]):
                 continue
             if key in self.UNSHOWN:
-                changes.append(Change(label, "(secret)", "(changed)", bool(getattr(self, key))))
+                changes.append(Change(label, "(secret)", "(changed)", self.replaces(key)))
                 continue
             is_overridden = getattr(self, key) not in (was, now)
             if not is_overridden:

@@ -64,6 +64,9 @@ class PeerForm(Sheet):
         validate(Peer, table, {"": "url" if self.kind == "dicomweb" else ""})
         return table
 
+    def replaces(self, secret: str) -> bool:
+        return super().replaces(secret) or self.drop_token
+
     def check_fit(self, config: Config, *, is_new: bool) -> None:
         """Raise FormError if the peer does not fit into the rest of the file."""
         fields = {}
@@ -93,7 +96,7 @@ class PeerForm(Sheet):
 
     def _dicomweb(self, old: dict[str, Any]) -> dict[str, Any]:
         self._require("url")
-        kept = "" if self.drop_token or self.token else old.get("token", "")
+        kept = "" if self.replaces("token") else old.get("token", "")
         if kept and self.url != old["url"]:
             why = "give the token again, or drop it: it was meant for another URL"
             raise FormError(fields={"token": why})

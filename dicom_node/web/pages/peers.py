@@ -70,7 +70,9 @@ def change_peer(
         nonlocal is_gone
         if (old := editor.written()["peers"].get(name)) is None:
             is_gone = True
-            raise FormError("someone has removed this peer; Save adds it again")
+            is_lost = form.saw().get("token") and not form.replaces("token")
+            lost = ", without its token unless you type that" if is_lost else ""
+            raise FormError(f"someone has removed this peer; Save adds it again{lost}")
         form.check_against(PeerForm.showing(name, old))
         form.check_fit(console.settings.file(), is_new=False)
         return editor.change_peer(name, form.table(old), seen=old)

@@ -234,6 +234,16 @@ def test_a_token_set_meanwhile_is_neither_shown_undone_nor_sent_elsewhere(consol
     assert written(console)["peers"]["web"]["token"] == "${ARCHIVE_TOKEN}"
 
 
+def test_a_form_says_when_its_next_save_would_lose_a_token(console, admin):
+    admin.submit("/peers/new", **ARCHIVE, token="old")
+    opened = admin.get("/peers/web/edit")
+    admin.fill("/peers/web/edit", token="new")
+    assert "(changed) their change" in words(admin.fill(opened))
+    assert "(changed) yours, which would" in words(admin.fill(opened, drop_token="true"))
+    admin.submit("/peers/web/remove")
+    assert "adds it again, without its token" in words(admin.fill(opened))
+
+
 @pytest.mark.parametrize("token", ["${HOME}", "a${PATH}b", "${ARCHIVE_TOKEN}"])
 def test_no_form_sends_an_environment_variable_anywhere_new(console, admin, token):
     console.path.write_text(
