@@ -8,8 +8,9 @@ from datetime import datetime
 import pytest
 
 from dicom_node.planning.candidate import Subject
+from dicom_node.planning.outcome import Measurement
 from tests.consoles import words
-from tests.ledgers import planned
+from tests.ledgers import outcome_of, planned
 
 MARKUP = '<img src=x>"&'
 
@@ -172,6 +173,16 @@ def test_a_held_job_with_no_result_offers_no_release(console, admin):
     console.ledger.queued(hold="it mixes patients", releasable=False)
     page = admin.read("/jobs/1")
     assert "none to release" in page and "Release" not in page
+
+
+@pytest.mark.parametrize("values", [(0, 0), (0, 5), (5, 5)])
+def test_any_segment_with_none_found_comes_with_the_warning(console, admin, values):
+    ledger = console.ledger
+    ledger.attempts.start(job := ledger.queued(review=True), "worker")
+    measured = tuple(Measurement(label="Tumour", value=value, unit="mL") for value in values)
+    outcome = outcome_of(ledger.jobs.spec(job.id))
+    ledger.attempts.finish(job, outcome.model_copy(update={"measurements": measured}))
+    assert admin.read("/jobs/1").count("None found does not mean") == (0 in values)
 
 
 def test_a_picture_whose_files_are_gone_says_so(console, admin):
