@@ -4,14 +4,16 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, get_origin
+from typing import Annotated, Any, ClassVar, Self, get_origin
 
-from fastapi import Request, Response
+from fastapi import Form, Request, Response
 from pydantic import BaseModel, ValidationError
 
 from dicom_node.errors import ConfigError
 from dicom_node.web.console import console_of
 from dicom_node.web.render import act
+
+Field = Annotated[str, Form()]
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,16 @@
 """A user's own password."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from dicom_node.errors import ConfigError
 from dicom_node.web.console import Actor, TheConsole, TheUser, address_of
-from dicom_node.web.forms import FormError, at_field
+from dicom_node.web.forms import Field, FormError, at_field
 from dicom_node.web.logins import Notice, ThrottledError
 from dicom_node.web.pages.login import start_session
 from dicom_node.web.render import page
 from dicom_node.web.users import Hash
 
 router = APIRouter(prefix="/account")
-
-Field = Annotated[str, Form()]
 
 
 @router.get("")

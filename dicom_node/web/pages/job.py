@@ -1,9 +1,9 @@
 """One job: its images, what a reviewer must know of it, and what can be done to it."""
 
 import threading
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from dicom_node.errors import NodeError
@@ -15,6 +15,7 @@ from dicom_node.ledger.states import UNFINISHED, State
 from dicom_node.records import digest_of
 from dicom_node.web import study
 from dicom_node.web.console import Actor, TheConsole, TheUser
+from dicom_node.web.forms import Field
 from dicom_node.web.logins import Notice
 from dicom_node.web.render import REFRESH, page, tell
 from dicom_node.web.search import job_or_404
@@ -30,7 +31,6 @@ REASONS = (
     "Another reason",
 )
 
-Field = Annotated[str, Form()]
 Action = Literal["retry", "release", "discard"]
 
 _deciding = threading.Lock()  # of two decisions at one moment, the second sees the first

@@ -1,21 +1,19 @@
 """Logging in and out."""
 
 import re
-from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from dicom_node.web.console import TheConsole, address_of, console_of, cookie_name, cookie_of
+from dicom_node.web.forms import Field
 from dicom_node.web.guard import check_token
 from dicom_node.web.logins import Notice, ThrottledError
 from dicom_node.web.render import page
 from dicom_node.web.users import User
 
 router = APIRouter()
-
-Field = Annotated[str, Form()]
 
 
 @router.get("/login")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from dicom_node.config.values import is_loopback
 from dicom_node.errors import NodeError
 from dicom_node.web.console import Console, TheConsole, TheEditor, console_of
-from dicom_node.web.forms import SESSION_ENDED, FormError, save, with_hand_edits
+from dicom_node.web.forms import SESSION_ENDED, Field, FormError, save, with_hand_edits
 from dicom_node.web.pages.peer_form import PeerForm
 from dicom_node.web.render import act, page
 
@@ -85,11 +85,7 @@ def change_peer(
 
 @router.post("/{name}/remove")
 def remove_peer(
-    request: Request,
-    console: TheConsole,
-    editor: TheEditor,
-    name: str,
-    seen: Annotated[str, Form()] = "",
+    request: Request, console: TheConsole, editor: TheEditor, name: str, seen: Field = ""
 ) -> Response:
     def remove() -> str:
         peer = console.settings.file().peers.get(name)

@@ -12,7 +12,7 @@ from dicom_node.errors import ConfigError
 from dicom_node.planning.shadowing import shadowed
 from dicom_node.records import digest_of
 from dicom_node.web.console import TheConsole, TheEditor, console_of
-from dicom_node.web.forms import SESSION_ENDED, FormError, save, with_hand_edits
+from dicom_node.web.forms import SESSION_ENDED, Field, FormError, save, with_hand_edits
 from dicom_node.web.pages import trial
 from dicom_node.web.pages.route_form import RouteForm
 from dicom_node.web.render import act, page
@@ -21,7 +21,6 @@ from segmentation.bundle import shipped_bundles
 router = APIRouter(prefix="/routes")
 
 Typed = Annotated[RouteForm, Form()]
-Seen = Annotated[str, Form()]
 
 
 @router.get("")
@@ -84,12 +83,12 @@ def change_route(
 
 
 @router.post("/{number}/remove")
-def remove_route(request: Request, editor: TheEditor, number: int, seen: Seen = "") -> Response:
+def remove_route(request: Request, editor: TheEditor, number: int, seen: Field = "") -> Response:
     return _reorder(request, partial(editor.remove_route, number, seen=seen))
 
 
 @router.post("/{number}/raise")
-def raise_route(request: Request, editor: TheEditor, number: int, seen: Seen = "") -> Response:
+def raise_route(request: Request, editor: TheEditor, number: int, seen: Field = "") -> Response:
     return _reorder(request, partial(editor.raise_route, number, seen=seen))
 
 

@@ -7,13 +7,12 @@ from fastapi import APIRouter, Form, Request, Response
 
 from dicom_node.errors import ConfigError
 from dicom_node.web.console import Actor, TheConsole, console_of, user_of
-from dicom_node.web.forms import FormError, at_field
+from dicom_node.web.forms import Field, FormError, at_field
 from dicom_node.web.render import act, page
 from dicom_node.web.users import Hash, Role, check_name
 
 router = APIRouter(prefix="/users")
 
-Field = Annotated[str, Form()]
 Chosen = Annotated[Role, Form()]
 
 
