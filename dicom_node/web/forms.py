@@ -4,14 +4,16 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, get_origin
+from typing import Annotated, Any, ClassVar, Self, get_origin
 
-from fastapi import Request, Response
+from fastapi import Form, Request, Response
 from pydantic import BaseModel, ValidationError
 
 from dicom_node.errors import ConfigError
 from dicom_node.web.console import console_of
 from dicom_node.web.render import act
+
+Field = Annotated[str, Form()]
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class Sheet(BaseModel, str_strip_whitespace=True):
         except (ValueError, TypeError, RecursionError):
             return {}
 
+    def replaces(self, secret: str) -> bool:
+        """Whether a Save would not keep what the file has for this key of `UNSHOWN`."""
+        return bool(getattr(self, secret))
+
     def check_against(self, current: Self) -> None:
         """Refuse if someone has changed the entry, and then hold both edits for a second Save."""
         base, theirs, changes = self.saw(), current.saw(), []
@@ -74,7 +80,7 @@ class Sheet(BaseModel, str_strip_whitespace=True):
             if (was := base.get(key)) == (now := theirs[key]):
                 continue
             if key in self.UNSHOWN:
-                changes.append(Change(label, "(secret)", "(changed)", bool(getattr(self, key))))
+                changes.append(Change(label, "(secret)", "(changed)", self.replaces(key)))
                 continue
             is_overridden = getattr(self, key) not in (was, now)
             if not is_overridden:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from dicom_node.config.values import is_loopback
 from dicom_node.errors import NodeError
 from dicom_node.web.console import Console, TheConsole, TheEditor, console_of
-from dicom_node.web.forms import SESSION_ENDED, FormError, save, with_hand_edits
+from dicom_node.web.forms import SESSION_ENDED, Field, FormError, save, with_hand_edits
 from dicom_node.web.pages.peer_form import PeerForm
 from dicom_node.web.render import act, page
 
@@ -70,7 +70,9 @@ def change_peer(
         nonlocal is_gone
         if (old := editor.written()["peers"].get(name)) is None:
             is_gone = True
-            raise FormError("someone has removed this peer; Save adds it again")
+            is_lost = form.saw().get("token") and not form.replaces("token")
+            lost = ", without its token unless you type that" if is_lost else ""
+            raise FormError(f"someone has removed this peer; Save adds it again{lost}")
         form.check_against(PeerForm.showing(name, old))
         form.check_fit(console.settings.file(), is_new=False)
         return editor.change_peer(name, form.table(old), seen=old)
@@ -83,11 +85,7 @@ def change_peer(
 
 @router.post("/{name}/remove")
 def remove_peer(
-    request: Request,
-    console: TheConsole,
-    editor: TheEditor,
-    name: str,
-    seen: Annotated[str, Form()] = "",
+    request: Request, console: TheConsole, editor: TheEditor, name: str, seen: Field = ""
 ) -> Response:
     def remove() -> str:
         peer = console.settings.file().peers.get(name)
