@@ -9,7 +9,13 @@ from typing import Annotated
 import typer
 
 from dicom_node.commands.ledger import local_time, open_ledger
-from dicom_node.commands.options import DEFAULT_CONFIG, AsJson, ConfigPath, shell_user
+from dicom_node.commands.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigPath,
+    LateConfigPath,
+    shell_user,
+)
 from dicom_node.config.load import load_config
 from dicom_node.errors import NodeError
 from dicom_node.ledger import Ledger, decisions
@@ -22,9 +28,6 @@ app = typer.Typer(help="List jobs, or show and steer one.")
 
 JobId = Annotated[int, typer.Argument(metavar="ID")]
 JobIds = Annotated[list[int], typer.Argument(metavar="ID...")]
-LateConfigPath = Annotated[
-    Path | None, typer.Option("--config", "-c", help="The configuration file.")
-]
 
 
 @app.callback(invoke_without_command=True)

@@ -11,6 +11,9 @@ DEFAULT_CONFIG = Path("dicom-node.toml")
 ConfigPath = Annotated[
     Path, typer.Option("--config", "-c", envvar="DICOM_NODE_CONFIG", help="The configuration file.")
 ]
+LateConfigPath = Annotated[
+    Path | None, typer.Option("--config", "-c", help="The configuration file.")
+]
 OptionalConfigPath = Annotated[
     Path | None,
     typer.Option("--config", "-c", help="Use this file's routes, not those that `init` writes."),

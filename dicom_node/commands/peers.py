@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dicom_node.commands.jobs import LateConfigPath
 from dicom_node.commands.ledger import open_ledger
-from dicom_node.commands.options import DEFAULT_CONFIG, AsJson, ConfigPath, shell_user
+from dicom_node.commands.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigPath,
+    LateConfigPath,
+    shell_user,
+)
 from dicom_node.config.load import load_config
 
 if TYPE_CHECKING:

@@ -6,8 +6,13 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.commands.jobs import LateConfigPath
-from dicom_node.commands.options import DEFAULT_CONFIG, AsJson, ConfigPath, shell_user
+from dicom_node.commands.options import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigPath,
+    LateConfigPath,
+    shell_user,
+)
 from dicom_node.commands.password import read_password, users_of
 from dicom_node.config.load import load_config
 from dicom_node.web.users import Role, Users, check_name

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.jobs import Job
+from dicom_node.planning.identity import LONGEST_TEXT
 from dicom_node.planning.outcome import reference_of
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.frame import frames_of
@@ -33,7 +34,8 @@ class Patient:
 def patient_of(job: Job, ledger: Ledger, spool: Path) -> Patient | None:
     """None once the spool has none of the job's images."""
     found = (patient_in(spool / path) for path in islice(_paths(job, ledger), MOST_TRIED))
-    return next((p for p in found if p and p.patient_id.startswith(job.patient_id)), None)
+    own = (p for p in found if p and p.patient_id.strip()[:LONGEST_TEXT] == job.patient_id)
+    return next(own, None)
 
 
 def patient_in(path: Path) -> Patient | None:
