@@ -65,14 +65,15 @@ def doubt_limits(
     certainties = [each.certainty for each in plain if each.certainty] or [0]
     may_be_empty = augmentation.healed > 0 or not all(s.foreground_points for s in samples)
     margin = 0.7 if may_be_empty else 0.8  # a lesion may rightly be small, and so less certain
-    least = recipe.doubt.least_certainty
-    return DoubtLimits(
+    limits = DoubtLimits(
         least_light=0.15 * min(each.light for each in plain),
-        least_certainty=margin * min(certainties) if least is None else least,
+        least_certainty=margin * min(certainties),
         usual_certainty=float(np.quantile(certainties, 0.1)),
         greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
         may_be_empty=may_be_empty,
     )
+    given = recipe.doubt.model_dump(include=set(DoubtLimits.model_fields), exclude_none=True)
+    return limits.model_copy(update=given)
 
 
 def organ_limits(extractor: Model, samples: Sequence[Sample], recipe: Recipe) -> OrganLimits:

@@ -58,6 +58,7 @@ class SetOptions(Record):
 class Margins(Record):
     """Limits of doubt that replace those which the training cases would give."""
 
+    least_light: Share | None = None
     least_certainty: Share | None = None
     greatest_end: PositiveFloat | None = None
 
