@@ -51,6 +51,7 @@ class Results:
         self._jobs.update(into.id, **{column: getattr(job, column) for column in taken})
         self._jobs.set_spec(into, spec)
         uses = outcome.model_dump(include={"inputs", "left_out"})
+        uses["holds"] = tuple(dict.fromkeys(own.holds + outcome.holds))  # such as a later break
         self._jobs.set_outcome(self._jobs.get(into.id), own.model_copy(update=uses))
         self._deliveries.address(into.id, self._deliveries.outstanding(job.id))
         self._delete(job, heir=into)

@@ -4,6 +4,7 @@ import pytest
 from pydicom import uid
 
 from tests.phantoms import changed, enhanced, photograph, slices, spotted
+from tests.simulation import PEERS
 from tests.studies import SMALL, images_in, series_of, series_used, study_of
 
 CORRECTED = {"PatientID": "RIGHT", "StudyInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.3.4"}
@@ -44,6 +45,17 @@ def test_a_break_after_the_quiet_time_holds_a_result_that_still_waits(either):
     either.send([last], cut_at=-100)
     either.moods["pacs"] = "well"
     assert either.run() == ["superseded", "held"] and not either.segs()
+
+
+def test_a_break_holds_a_result_that_only_one_of_its_peers_has(either):
+    *most, last = series_of("t1")
+    either.route(send_to=list(PEERS))
+    either.moods[PEERS[1]] = "down"
+    either.send(most)
+    assert either.run() == ["sending"] and either.segs()
+    either.send([last], cut_at=-100)
+    either.moods[PEERS[1]] = "well"
+    assert either.run() == ["held"] and not either.segs(PEERS[1])
 
 
 def test_an_image_refused_by_a_full_ledger_is_missed_even_after_a_restart(either):
