@@ -84,7 +84,7 @@ class Arrivals:
         """Note an object that broke off or was refused, unless its series has an earlier copy."""
         with self._db.transaction():
             if self.miss_again(sop_uid, series_uid, study):
-                self._history.missed(series_uid, sop_uid)
+                self._history.missed(series_uid, sop_uid, study)
 
     def miss_again(self, sop_uid: str, series_uid: str, study: str = "") -> bool:
         """As `miss`, for one that the history has already. Returns whether it is still missing."""

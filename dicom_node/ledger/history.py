@@ -40,8 +40,8 @@ class History:
     def stored(self, job: Job, peer: str, segs: Sequence[str]) -> None:
         self._add_once("stored", job, peer, segs)
 
-    def missed(self, series_uid: str, sop_uid: str) -> None:
-        self._add("missed", None, series_uid, detail=[sop_uid])
+    def missed(self, series_uid: str, sop_uid: str, study: str = "") -> None:
+        self._add("missed", None, series_uid, detail=[sop_uid, study])
 
     def released_codes(self, job: Job) -> list[str] | None:
         """The codes of the holds that people have let pass; None if nobody has released it."""
@@ -81,8 +81,8 @@ class History:
         peers = self.at_peers(job).items()
         return "; ".join([reason, *(f"{p} {'has' if has else 'may have'} it" for p, has in peers)])
 
-    def catch_up(self) -> list[tuple[str, str]]:
-        """Enter what only the journal remembers. Returns the misses in it, as two UIDs each."""
+    def catch_up(self) -> list[tuple[str, str, str]]:
+        """Enter what only the journal remembers. Returns each miss's image, series and study."""
         missed = []
         with suppress(FileNotFoundError), self._journal.open("rb") as journal:
             journal.seek(max(journal.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
@@ -93,7 +93,8 @@ class History:
                 for entry in (each for each in _entries(journal) if not self._is_known(each)):
                     self._db.insert("history", **entry)
                     if entry["action"] == "missed":
-                        missed.append((json.loads(entry["detail"])[0], entry["key"]))
+                        sop_uid, study = json.loads(entry["detail"])
+                        missed.append((sop_uid, entry["key"], study))
         return missed
 
     def _is_known(self, entry: dict[str, str]) -> bool:

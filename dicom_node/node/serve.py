@@ -46,8 +46,8 @@ def recover(ledger: Ledger, housekeeper: Housekeeper, intake: Intake) -> None:
     missed = ledger.history.catch_up()
     housekeeper.tidy()  # first, or what retention let go of would be adopted
     intake.adopt_strays()
-    for sop_uid, series_uid in missed:
-        ledger.arrivals.miss_again(sop_uid, series_uid)
+    for sop_uid, series_uid, study in missed:
+        ledger.arrivals.miss_again(sop_uid, series_uid, study)
     intake.misses.clear_incoming()
     ledger.batches.confirm_what_is_sending()
 

@@ -33,8 +33,8 @@ class Misses:
     def enter_notes(self) -> None:
         """Enter what a full disk kept out of the ledger. Nothing may be planned before this."""
         for note in self._incoming.glob(f"*{NOTE}"):
-            sop_uid, _, series_uid = base64.urlsafe_b64decode(note.stem).decode().partition("\0")
-            self._write(sop_uid, series_uid)
+            study, sop_uid, series_uid = base64.urlsafe_b64decode(note.stem).decode().split("\0", 2)
+            self._write(sop_uid, series_uid, study)
             note.unlink()
 
     def clear_incoming(self) -> None:
@@ -59,7 +59,7 @@ class Misses:
         try:
             self._write(sop_uid, series_uid, study)
         except DISK_ERRORS:
-            name = base64.urlsafe_b64encode(f"{sop_uid}\0{series_uid}".encode()).decode()
+            name = base64.urlsafe_b64encode(f"{study}\0{sop_uid}\0{series_uid}".encode()).decode()
             with suppress(OSError):
                 (self._incoming / f"{name}{NOTE}").touch()
 

@@ -90,6 +90,23 @@ def test_a_series_of_which_nothing_was_kept_holds_a_study_that_lacks_inputs(node
     assert node.run() == ["held"] and "1 series broke off" in node.jobs()[0].reason
 
 
+def test_a_series_that_a_full_ledger_refused_holds_its_study(node):
+    study = study_of("flair", "t1ce")
+    node.send(study["flair"])
+    with node.ledger_full():
+        assert not node.send(study["t1ce"][:1])
+    assert node.run() == ["held"] and "1 series broke off" in node.jobs()[0].reason
+
+
+def test_a_series_of_which_nothing_was_kept_holds_its_study_after_a_restore(node):
+    study = study_of("flair", "t1ce")
+    node.back_up()
+    node.send(study["flair"])
+    node.send(study["t1ce"][:1], cut_at=-100)
+    node.restore()
+    assert node.run() == ["held"] and "1 series broke off" in node.jobs()[0].reason
+
+
 def test_a_series_that_comes_after_retention_does_not_pass_for_the_study(node):
     study = study_of()
     node.send(images_in(study["t1ce"], study["flair"]))
