@@ -85,19 +85,13 @@ class Preprocessor:
         self, inputs: Mapping[str, int], organs: Sequence[Organ], *, aligned: bool = False
     ) -> Preparation:
         """Align the numbered series to the first, unless they are known to be ``aligned``."""
-        series, limits = (
-            {name: organs[at] for name, at in inputs.items()},
-            self.manifest.runtime.study,
-        )
-        matrices = (
-            dict.fromkeys(series, np.eye(4))
-            if aligned
-            else align_study(series, limits.least_agreement)
-        )
-        used, first = (
-            {name: series[name] for name in series if name in matrices},
-            next(iter(series)),
-        )
+        series = {name: organs[at] for name, at in inputs.items()}
+        first = next(iter(series))
+        if aligned:
+            matrices = dict.fromkeys(series, np.eye(4))
+        else:
+            matrices = align_study(series, self.manifest.runtime.study.least_agreement)
+        used = {name: organ for name, organ in series.items() if name in matrices}
         unaligned = [name for name in series if name not in used]
         doubts = (
             *(

@@ -72,6 +72,3 @@ class Candidate(Record):
     def job_key(self) -> str:
         """Names the study or the stack, of which a model has one current result."""
         return self.study or self.source.key
-
-    def without_images(self) -> Self:
-        return self.model_copy(update={"source": self.source.model_copy(update={"frames": ()})})
