@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from pydicom import Dataset
+from pydicom.uid import SecondaryCaptureImageStorage, SegmentationStorage
 
 from dicom_node.demo.pacs import StandInPacs, free_port, send
 from dicom_node.demo.photograph import photograph_dataset
@@ -50,10 +51,14 @@ def run_demo(out: Path, *, on_progress: Callable[[str], None]) -> dict[str, Path
 
     saved = {"a picture of the result": out / "overlay.png"}
     saved["a picture of the result"].write_bytes(picture)
-    returned = {dataset.Modality == "SEG": dataset for dataset in pacs.received}
+    returned = {dataset.SOPClassUID: dataset for dataset in pacs.received}
     for what, file, dataset in (
-        ("the DICOM SEG", "seg.dcm", returned[True]),
-        ("an overlay for viewers that draw no SEG", "overlay.dcm", returned[False]),
+        ("the DICOM SEG", "seg.dcm", returned[SegmentationStorage]),
+        (
+            "an overlay for viewers that draw no SEG",
+            "overlay.dcm",
+            returned[SecondaryCaptureImageStorage],
+        ),
         ("the photograph that was sent", "photograph.dcm", photograph),
     ):
         saved[what] = out / file

@@ -9,7 +9,7 @@ from dicom_node.planning.spec import JobSpec, Source
 from dicom_node.records import Record
 
 Form = Literal["viewer", "strict"]
-Kind = Literal["seg", "report", "overlay"]
+Kind = Literal["seg", "report", "overlay", "rtstruct"]
 
 
 class JobError(Exception):

@@ -14,10 +14,10 @@ TAG = re.compile(r"\(?([0-9a-f]{4}),? ?([0-9a-f]{4})\)?", re.IGNORECASE)
 class Route(BaseModel):
     """One `[[routes]]` table; docs/routes.md describes each key.
 
-    `report` and `overlay` left at None follow the stack: a volume gets a report, a photograph an
-    overlay. `unsuited` says what becomes of a matching stack that the model's bundle does not
-    accept, or that is no plain anatomical image. `per_series` gives each series a result of its
-    own, where the model would take a study's series together.
+    `overlay` left at None gives one to a photograph and none to a volume. `rtstruct` applies to
+    volumes alone. `unsuited` says what becomes of a matching stack that the model's bundle does
+    not accept, or that is no plain anatomical image. `per_series` gives each series a result of
+    its own, where the model would take a study's series together.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -29,8 +29,9 @@ class Route(BaseModel):
     frames: Condition | None = None
     unsuited: Literal["skip", "hold", "segment"] = "skip"
     seg_type: Literal["BINARY", "LABELMAP"] = "BINARY"
-    report: bool | None = None
+    report: bool = True
     overlay: bool | None = None
+    rtstruct: bool = False
     review: bool = False
     per_series: bool = False
     send_to: list[str] = Field(min_length=1)

@@ -1,5 +1,6 @@
 """What the planner hands a worker. It names no patient, and holds no policy."""
 
+import operator
 from pathlib import Path
 from typing import Literal
 
@@ -40,11 +41,16 @@ class Source(Record):
 
 
 class Outputs(Record):
-    """What is written besides the masks, and in which type of SEG they are."""
+    """What is written besides the masks, and in which type of SEG they are.
+
+    Its dump is part of a result's identity. So a new kind of output is left out of the dump while
+    it is off, or every earlier result would look like another.
+    """
 
     seg_type: Literal["BINARY", "LABELMAP"] = "BINARY"
     report: bool = False
     overlay: bool = False
+    rtstruct: bool = Field(default=False, exclude_if=operator.not_)
 
 
 class JobSpec(Record):

@@ -101,8 +101,9 @@ def _candidate(
         digest=bundle.digest,
         outputs=Outputs(
             seg_type=route.seg_type,
-            report=is_volume if route.report is None else route.report,
+            report=route.report,
             overlay=not is_volume if route.overlay is None else route.overlay,
+            rtstruct=is_volume and route.rtstruct,
         ),
         policy=Policy(review=route.review, send_to=tuple(route.send_to)),
         subjects=subjects,

@@ -61,7 +61,7 @@ def test_the_node_is_killed_at_each_stage_and_loses_nothing(tmp_path, queue):
         with StandInPacs(node.pacs_port) as pacs:
             node.start()
             node.reaches("delivered", "delivered", "delivered")
-    assert len({each.SOPInstanceUID for each in pacs.received}) == len(pacs.received) == 6
+    assert len({each.SOPInstanceUID for each in pacs.received}) == len(pacs.received) == 8
     assert list(node.data_dir.glob("spool/incoming/*")) == []
 
 
@@ -101,7 +101,7 @@ def test_sigterm_finishes_what_is_in_hand(tmp_path, queue, pacs):
 
         node.start()
         jobs = node.reaches(*["delivered"] * 30)
-        assert {job.attempt for job in jobs} == {1} and len(pacs.received) == 60
+        assert {job.attempt for job in jobs} == {1} and len(pacs.received) == 90
         assert node.cli("health").returncode == 0
         assert "Traceback" not in node.log
 

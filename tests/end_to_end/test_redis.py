@@ -33,7 +33,7 @@ def test_work_resumes_after_redis_was_absent_frozen_or_emptied(tmp_path, pacs):
         node.send([photograph()])
         with redis:
             node.reaches(*["delivered"] * 4)
-    assert len(pacs.received) == 8
+    assert len(pacs.received) == 12
 
 
 def test_workers_join_by_model_and_nodes_share_one_redis(tmp_path, redis, pacs):

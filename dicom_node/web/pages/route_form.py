@@ -13,7 +13,8 @@ from dicom_node.records import digest_of
 from dicom_node.web.forms import FormError, Sheet, validate
 
 BESIDE_MATCH = ("calling_ae", "called_ae", "frames")  # conditions that are no DICOM attribute
-PLAIN = ("send_to", "review", "per_series", "unsuited", "seg_type")  # the same in both
+# The keys that are the same in the form and in the file.
+PLAIN = ("send_to", "review", "per_series", "unsuited", "seg_type", "rtstruct")
 
 Choice = Literal["", "true", "false"]
 
@@ -31,6 +32,7 @@ class RouteForm(Sheet):
         "seg_type": "SEG type",
         "report": "Measurement report",
         "overlay": "Overlay image",
+        "rtstruct": "Add an RT Structure Set",
     }
 
     model: str = ""
@@ -40,8 +42,9 @@ class RouteForm(Sheet):
     per_series: bool = False
     unsuited: str = "skip"
     seg_type: str = "BINARY"
-    report: Choice = ""
+    report: Choice = "true"
     overlay: Choice = ""
+    rtstruct: bool = False
 
     @field_validator("conditions")
     @classmethod

@@ -2,7 +2,9 @@
 
 import pytest
 
+from dicom_node.planning.spec import Outputs
 from tests.needs import shared_data
+from tests.phantoms import photograph, slices
 
 TAKEN = "taken by route 1 (test)"
 RESULT = "segmentation or other result"
@@ -51,3 +53,14 @@ def test_one_object_of_a_real_time_series_is_skipped_on_its_own(bench):
     (decision,) = bench.plan([shared_data("dicom/enh-siemens-xa10-fmri/6_1.dcm")])
     assert "time series" in decision.reason
     assert decision.job.spec is None
+
+
+def test_only_a_volume_gets_a_structure_set(bench):
+    def outputs(sources, dimensions, **route):
+        (stack,) = bench.plan(sources, bench.bundle(dimensions), **route)
+        return stack.job.spec.outputs
+
+    assert outputs(slices(), 3, rtstruct=True).model_dump()["rtstruct"]
+    assert outputs([photograph()], 2, rtstruct=True) == Outputs(report=True, overlay=True)
+    # Results that were made before there was such a key must keep their identity.
+    assert list(outputs(slices(), 3).model_dump()) == ["seg_type", "report", "overlay"]

@@ -101,6 +101,7 @@ def test_a_form_that_is_saved_untouched_changes_nothing():
         "called_ae": {"regex": "^A\\d"},
         "review": False,
         "report": False,
+        "rtstruct": True,
         "send_to": ["b", "a"],
     }
     assert RouteForm.showing([route], 1).table(route) == route
@@ -277,11 +278,11 @@ def test_a_form_whose_entry_was_removed_offers_to_add_it_again(console, admin):
 def test_a_route_is_followed_when_it_moves_and_compared_when_it_changes(console, admin):
     opened = admin.get("/routes/1/edit")
     admin.submit("/routes/2/raise", seen=seen(admin))
-    assert "Changed route 2 (report)" in words(admin.fill(opened, report="true"))
+    assert "Changed route 2 (report)" in words(admin.fill(opened, report="false"))
     refused = admin.fill(opened, overlay="false")
-    assert "Measurement report – true their change" in words(refused) and admin.fill(refused).ok
+    assert "Measurement report true false their change" in words(refused) and admin.fill(refused).ok
     brain, eyes = written(console)["routes"]
-    assert (eyes["report"], eyes["overlay"], "report" in brain) == (True, False, False)
+    assert (eyes["report"], eyes["overlay"], "report" in brain) == (False, False, False)
 
 
 def test_a_typed_token_outlasts_an_error_and_a_broken_file(console, admin):
