@@ -16,6 +16,7 @@ from dicom_node.commands.options import (
     shell_user,
 )
 from dicom_node.config.load import load_config
+from dicom_node.config.peer import SECRETS
 
 if TYPE_CHECKING:
     from dicom_node.config.edit import Editor
@@ -43,12 +44,12 @@ def peers(
 def list_peers(
     context: typer.Context, config: LateConfigPath = None, as_json: AsJson = False
 ) -> None:
-    """List the peers. Tokens are never shown."""
+    """List the peers. Tokens and passwords are never shown."""
     site = load_config(config or context.obj)
     width = max(map(len, site.peers), default=0)
     for name, peer in site.peers.items():
         if as_json:
-            print(json.dumps({"name": name} | peer.model_dump(mode="json", exclude={"token"})))
+            print(json.dumps({"name": name} | peer.model_dump(mode="json", exclude={*SECRETS})))
         else:
             print(f"{name:{width}}  {peer.address}{'' if peer.takes_results else ' (only sends)'}")
     if not site.peers and not as_json:
@@ -70,6 +71,10 @@ def add(
     token: Annotated[
         str | None, typer.Option(help="The url's bearer token, best as '${VARIABLE}'.")
     ] = None,
+    user: Annotated[str | None, typer.Option(help="The url's user, for HTTP Basic.")] = None,
+    password: Annotated[
+        str | None, typer.Option(help="That user's password, best as '${VARIABLE}'.")
+    ] = None,
     seg_form: Annotated[SegForm | None, typer.Option(help="Of a photograph's SEG.")] = None,
     config: LateConfigPath = None,
 ) -> None:
@@ -82,6 +87,8 @@ def add(
         "tls": tls,
         "url": url,
         "token": token,
+        "user": user,
+        "password": password,
         "seg_form": seg_form and seg_form.value,
     }
     given = {key: value for key, value in values.items() if value is not None}

@@ -16,7 +16,7 @@ from pydicom.uid import UID
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
-from dicom_node.config.values import is_loopback, with_secrets
+from dicom_node.config.values import is_loopback
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
 
 CLASS_NOT_SUPPORTED = 0x0122
@@ -93,8 +93,8 @@ def _request(
 ) -> requests.Response:
     """The server's own words are never passed on, as they may name the patient."""
     headers = {"Accept": "application/dicom+json", **(headers or {})}
-    if peer.token:
-        headers["Authorization"] = f"Bearer {with_secrets(peer.token).strip()}"
+    if authorization := peer.authorization():
+        headers["Authorization"] = authorization
         session.auth = lambda request: request  # or a .netrc file would replace the token
     host = (peer.url and peer.url.host) or ""
     try:
