@@ -25,6 +25,8 @@ CONTRAST_INPUT = "t1ce"
 Byte = Annotated[int, Field(ge=0, le=255)]
 # What DICOM's Long String can hold, as these texts are written into results.
 ShortText = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\\\x00-\x1f]+$")]
+# What can be measured of a segment besides its size; docs/results.md defines each.
+Measure = Literal["lesions", "side", "diameters"]
 
 
 class Code(Record):
@@ -41,6 +43,9 @@ class Segment(Record):
     Attributes:
         colour: sRGB.
         values: What marks it in the label files it was trained on; any but 0 if empty.
+        site: Where in the body it lies.
+        measurements: What is measured besides its size, which is its volume or its share of a
+            photograph.
     """
 
     label: ShortText
@@ -49,6 +54,8 @@ class Segment(Record):
     colour: tuple[Byte, Byte, Byte]
     needs_contrast: bool = False
     values: tuple[PositiveInt, ...] = ()
+    site: Code | None = None
+    measurements: tuple[Measure, ...] = ()
 
 
 class Accepts(Record):
@@ -128,6 +135,13 @@ class Manifest(Record):
     def with_runtime(self, **changes: object) -> Self:
         """A copy with other values for some keys of its runtime."""
         return self.model_copy(update={"runtime": self.runtime.model_copy(update=changes)})
+
+    @model_validator(mode="after")
+    def _can_be_measured(self) -> Self:
+        asked = {name for segment in self.segments for name in segment.measurements}
+        if self.dimensions == 2 and asked - {"lesions"}:
+            raise ValueError("the measurements 'side' and 'diameters' are for 3D models")
+        return self
 
     @model_validator(mode="after")
     def _runtime_meets_the_contract(self) -> Self:
