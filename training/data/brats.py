@@ -11,7 +11,13 @@ from training.errors import refuse
 
 FILES = ("t1", "t1ce", "t2", "flair")  # in the order in which BraTS stacks them
 ABNORMAL = {"value": "49755003", "scheme": "SCT", "meaning": "Morphologically Abnormal Structure"}
-NEOPLASM = {"value": "108369006", "scheme": "SCT", "meaning": "Neoplasm"}
+BRAIN = {"value": "12738006", "scheme": "SCT", "meaning": "Brain"}
+TUMOUR = {"category": ABNORMAL, "site": BRAIN, "measurements": ["lesions", "side", "diameters"]}
+TYPES = {
+    "Whole tumour": {"value": "108369006", "scheme": "SCT", "meaning": "Neoplasm"},
+    "Tumour core": {"value": "4147007", "scheme": "SCT", "meaning": "Mass"},
+    "Enhancing tumour": {"value": "C113842", "scheme": "NCIt", "meaning": "Enhancing Lesion"},
+}
 
 
 def brats_folders(folder: Path) -> list[Path]:
@@ -45,7 +51,7 @@ def read_brats(folder: Path, name: str, *, empty: bool = False) -> Dataset:
         tuple(_case(case, sequences[case], files) for case, files in cases.items()),
         tuple(role for role in FILES if any(role in own for own in sequences.values())),
         [
-            {"label": label, "values": values, "category": ABNORMAL, "type": NEOPLASM}
+            {"label": label, "values": values, "type": TYPES[label]} | TUMOUR
             for label, values in regions.items()
         ],
         ("MR",),
