@@ -17,10 +17,10 @@ from dicom_node.receiver import negotiation
 from dicom_node.receiver.admission import RefusedError, admit
 from dicom_node.receiver.commands import Command, Status, data_set, read_command
 from dicom_node.receiver.intake import Intake, NoRoomError, TooLargeError
-from dicom_node.receiver.link import Fragment, ProtocolError
 from dicom_node.receiver.negotiation import Caller, Rejection
 from dicom_node.receiver.opening import Opening
 from dicom_node.receiver.sessions import Session, Sessions
+from dicom_node.upper_layer.link import Fragment, ProtocolError
 
 GREETING_SECONDS = 10.0  # for each of the first byte, the TLS handshake and the request
 TLS_HANDSHAKE = b"\x16"
@@ -86,15 +86,13 @@ class Association:
             self.caller = replace(self.caller, tls=True)
         request = negotiation.read_request(link, seconds)
         self.caller = replace(
-            self.caller,
-            calling_ae=request.calling_ae_title.strip(),
-            called_ae=request.called_ae_title.strip(),
+            self.caller, calling_ae=request.calling_ae, called_ae=request.called_ae
         )
         admit(self.caller, config)
         if not self.sessions.admit(self.session, most=config.limits.associations):
             reason = f"{config.limits.associations} associations were open already"
             raise RefusedError(Rejection.BUSY, reason)
-        return dict(negotiation.accept(link, request))
+        return negotiation.accept(link, request)
 
     def _store(self, command: Command, fragments: Iterator[Fragment], syntax: str) -> None:
         config, opening, kept = self.config(), Opening(syntax), False

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from dicom_node.identity import IMPLEMENTATION_CLASS_UID
-from dicom_node.receiver.link import Fragment, ProtocolError
 from dicom_node.receiver.negotiation import Caller
+from dicom_node.upper_layer.link import Fragment, ProtocolError
 
 C_STORE, C_ECHO = 0x0001, 0x0030
 NO_DATA_SET = 0x0101

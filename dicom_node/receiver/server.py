@@ -13,9 +13,9 @@ from dicom_node.errors import NodeError, unforeseen
 from dicom_node.ledger import Ledger
 from dicom_node.receiver.association import Association
 from dicom_node.receiver.intake import Intake
-from dicom_node.receiver.link import Link
 from dicom_node.receiver.negotiation import Caller
 from dicom_node.receiver.sessions import Sessions
+from dicom_node.upper_layer.link import Link
 
 log = logging.getLogger(__name__)
 

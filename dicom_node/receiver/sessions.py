@@ -5,8 +5,8 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from dicom_node.receiver.link import Link
 from dicom_node.receiver.opening import Opening
+from dicom_node.upper_layer.link import Link
 
 MOST_WAITING = 128
 

@@ -5,13 +5,13 @@ import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, Association, evt
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
 from dicom_node.config.tls import tls_context
 from dicom_node.identity import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
+from dicom_node.sender.answers import SYNTAXES, Answers
 from dicom_node.sender.errors import UnreachableError
 
 CONNECT_SECONDS = 5
@@ -28,22 +28,23 @@ def associate(config: Config, peer: Peer, sop_classes: Iterable[str]) -> Iterato
     ae.acse_timeout = min(2 * CONNECT_SECONDS, seconds)
     ae.dimse_timeout = ae.network_timeout = seconds
     for sop_class in sop_classes:
-        for syntax in (ExplicitVRLittleEndian, ImplicitVRLittleEndian):
+        for syntax in SYNTAXES:
             ae.add_requested_context(sop_class, syntax)
     host, port = str(peer.host), peer.port or 0
     tls = tls_context(config.tls, server=False) if config.tls and config.uses_tls(peer) else None
+    answers = Answers(seconds)
     try:
         association = ae.associate(
             host,
             port,
             ae_title=str(peer.ae_title),
             tls_args=(tls, host) if tls else None,
-            evt_handlers=[(evt.EVT_CONN_OPEN, _tune, [seconds])],
+            evt_handlers=[(evt.EVT_CONN_OPEN, answers.take_over)],
         )
     except socket.gaierror:
         raise UnreachableError(f"unreachable: the host name {host} is not known") from None
-    if association.is_rejected:
-        raise UnreachableError(_why_rejected(association, config, peer))
+    if answers.rejection is not None:
+        raise UnreachableError(_why_rejected(answers.rejection, config, peer))
     if not association.is_established and not association.rejected_contexts:
         raise UnreachableError(_why_silent(host, port, tls))
     try:
@@ -63,15 +64,9 @@ def keep_answers(association: Association) -> Association:
     return association
 
 
-def _tune(event: evt.Event, seconds: float) -> None:
-    if (wrapper := event.assoc.dul.socket) and wrapper.socket:
-        wrapper.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        wrapper.socket.settimeout(seconds)  # or a peer that stops reading holds us for good
-
-
-def _why_rejected(association: Association, config: Config, peer: Peer) -> str:
-    answer, ours = association.acceptor.primitive, config.node.ae_title
-    match answer and (answer.result_source, answer.diagnostic):
+def _why_rejected(rejection: tuple[int, ...], config: Config, peer: Peer) -> str:
+    ours = config.node.ae_title
+    match rejection:
         case (1, 3):
             return f"our title is unknown there: add {ours} to the peer's list of AE titles"
         case (1, 7):

@@ -1,6 +1,6 @@
 """A peer of either kind."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from dicom_node.sender.errors import UnreachableError
 Store = Callable[[Path, UID], str]  # a file and its SOP class; gives the peer's warning, if any
 
 
-def connect(config: Config, name: str, classes: Iterable[str]) -> AbstractContextManager[Store]:
+def connect(config: Config, name: str, classes: Collection[str]) -> AbstractContextManager[Store]:
     peer = _destination(config, name)
     return (stow if peer.url else dimse).connect(config, peer, classes)
 

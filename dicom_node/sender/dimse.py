@@ -1,20 +1,19 @@
 """A DICOM peer as a destination."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pydicom import dcmread
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pynetdicom import Association, _config
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
-from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
 from dicom_node.sender.associate import associate
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
+from dicom_node.sender.statuses import stored_with
 
 BROKE_OFF = "the peer aborted, or did not answer in time"
 
@@ -23,11 +22,20 @@ _config.STORE_SEND_CHUNKED_DATASET = True  # a file is then sent as it is, witho
 
 @contextmanager
 def connect(
-    config: Config, peer: Peer, sop_classes: Iterable[str]
+    config: Config, peer: Peer, sop_classes: Collection[str]
 ) -> Iterator[Callable[[Path, UID], str]]:
     """Gives a function that stores one object and returns the peer's warning, if any."""
-    with associate(config, peer, sop_classes) as association:
-        yield partial(_store, association)
+    with ExitStack() as opened:
+        association = opened.enter_context(associate(config, peer, sop_classes))
+
+        def store(file: Path, sop_class: UID) -> str:
+            nonlocal association
+            if association.accepted_contexts and not association.is_established:
+                # Some peers abort at an object that they dislike, or end after each one.
+                association = opened.enter_context(associate(config, peer, sop_classes))
+            return _store(association, file, sop_class)
+
+        yield store
 
 
 def echo(config: Config, peer: Peer) -> None:
@@ -55,10 +63,4 @@ def _store(association: Association, file: Path, sop_class: UID) -> str:
         raise PeerError(BROKE_OFF) from None
     if status is None:
         raise PeerError(BROKE_OFF)
-    if status == 0:
-        return ""
-    # The peer's own comment is left out, as it may name the patient.
-    meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", "unknown"))[1]
-    if code_to_category(status) == "Warning":  # PS3.4 B.2.3: stored all the same
-        return f"with warning 0x{status:04X}, {meaning}"
-    raise PeerError(f"it answered {sop_class.name} with status 0x{status:04X}, {meaning}")
+    return stored_with(status, sop_class)

@@ -65,12 +65,12 @@ class Dispatcher:
         except (UnreachableError, ConfigError) as error:
             self._down_since_probe = time.monotonic()
             for delivery in due:
-                self._postpone(delivery, error)
+                self._postpone(delivery, str(error))
 
     def _deliver(
         self, delivery: Delivery, files: list[ResultFile], store: destination.Store
     ) -> bool:
-        """Returns whether the association is fit for another delivery."""
+        """Offer each object, whatever becomes of the others. Returns whether to go on."""
         job = self._jobs.get(delivery.job_id)
         attempt = Attempt(self._spool.root / str(job.folder), job.attempt)
         paths = {file.name: path for file in files if (path := attempt.result(file.name))}
@@ -78,7 +78,7 @@ class Dispatcher:
             note = f"its {damaged.kind} is missing from the spool, or damaged: retry the job"
             self._deliveries.lose_result(delivery, note)
             return True
-        warnings, faults = set(), []
+        warnings, faults = set(), list[PeerError]()
         for file in files:
             if self._settings() != self._settings_in_use:
                 return False
@@ -87,15 +87,16 @@ class Dispatcher:
             try:
                 warnings.add(store(paths[file.name], UID(file.sop_class_uid)))
                 self._deliveries.stored(delivery, file.name)
-            except ClassRefusedError as error:
-                faults.append(str(error))
             except UnreachableError:
                 raise
             except PeerError as error:
-                self._postpone(delivery, error)
-                return False
+                faults.append(error)
+        reasons = "; ".join(dict.fromkeys(map(str, faults)))
+        if not all(isinstance(fault, ClassRefusedError) for fault in faults):
+            self._postpone(delivery, reasons)
+            return False
         if faults:
-            self._deliveries.fail(delivery, "; ".join(dict.fromkeys(faults)))
+            self._deliveries.fail(delivery, reasons)
             return True
         self._deliveries.succeed(delivery, "; ".join(sorted(warnings - {""})))
         if self._failing:
@@ -108,9 +109,9 @@ class Dispatcher:
         files = outcome.files_in(peer.seg_form if peer else "viewer") if outcome else []
         return [file for file in files if file.name not in delivery.stored]
 
-    def _postpone(self, delivery: Delivery, error: Exception) -> None:
+    def _postpone(self, delivery: Delivery, reason: str) -> None:
         self._failing = True
-        self._deliveries.postpone(delivery, str(error), retry_hours=self._config().node.retry_hours)
+        self._deliveries.postpone(delivery, reason, retry_hours=self._config().node.retry_hours)
 
     def _probe(self) -> None:
         """Between retries, which grow far apart, watch for the peer's return."""

@@ -12,4 +12,4 @@ class UnreachableError(PeerError):
 
 
 class ClassRefusedError(PeerError):
-    """The peer takes no object of this kind, so another try would be no use."""
+    """The peer takes no object of this kind or form, so another try would be no use."""

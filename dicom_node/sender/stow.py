@@ -5,122 +5,95 @@ header's text could contain, and takes some partial failures for success.
 """
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import requests
-from pydicom.tag import Tag
+from pydicom.filereader import read_file_meta_info
 from pydicom.uid import UID
+from requests import Response
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
-from dicom_node.config.values import is_loopback
-from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
+from dicom_node.sender.errors import PeerError, UnreachableError
+from dicom_node.sender.http import Server
+from dicom_node.sender.metadata import code, data_sets, text, values
+from dicom_node.sender.statuses import DUPLICATE, failure, stored_with
 
-CLASS_NOT_SUPPORTED = 0x0122
+ALREADY_HELD = (DUPLICATE, 0xB00E)  # the second is the Azure DICOM service's, 45070
 
 
 @contextmanager
 def connect(
-    config: Config, peer: Peer, sop_classes: Iterable[str]
+    config: Config, peer: Peer, sop_classes: Collection[str]
 ) -> Iterator[Callable[[Path, UID], str]]:
     """Gives a function that stores one object and returns the server's warning, if any."""
-    with requests.Session() as session:
-        yield partial(_store, partial(_request, session, config, peer, "POST"))
+    with Server(peer, config.limits.stall_seconds) as server:
+        yield partial(_store, server)
 
 
 def echo(config: Config, peer: Peer) -> None:
+    with Server(peer, config.limits.stall_seconds) as server:
+        _echo(server)
+
+
+def _echo(server: Server) -> None:
     """DICOMweb has no echo: search for a study that cannot exist."""
-    with requests.Session() as session:
-        response = _request(session, config, peer, "GET", params={"StudyInstanceUID": "2.25.0"})
+    response = server.search("studies", StudyInstanceUID="2.25.0")
     if not response.ok:
         raise PeerError(f"the server is there, but answers a search with {response.status_code}")
-    if response.status_code != 204 and "dicom" not in response.headers.get("Content-Type", ""):
+    is_dicom = "dicom" in response.headers.get("Content-Type", "")
+    if not (is_dicom or response.status_code == 204 or data_sets(response.content) == []):
         raise UnreachableError("the url is not a DICOMweb root: it answers, but not in DICOM JSON")
 
 
-def _store(post: Callable[..., requests.Response], file: Path, sop_class: UID) -> str:
+def _store(server: Server, file: Path, sop_class: UID) -> str:
+    """An object counts as stored only once the server has listed it: no HTTP status proves that."""
+    response, sop_uid = _post(server, file), read_file_meta_info(file).MediaStorageSOPInstanceUID
+    listed = partial(_listed, data_sets(response.content) or [], sop_uid)
+    stored = listed("ReferencedSOPSequence")
+    failed = listed("FailedSOPSequence") + [item for item in stored if code(item, "FailureReason")]
+    if response.ok and stored and not failed:
+        warning = code(stored[0], "WarningReason")
+        return f"with warning 0x{warning:04X}" if warning else ""
+    for item in failed or listed("OtherFailuresSequence"):
+        if (reason := code(item, "FailureReason")) in ALREADY_HELD:
+            return stored_with(DUPLICATE, sop_class)
+        if reason:
+            raise failure(reason, sop_class)
+    if (response.ok or response.status_code == 409) and _holds(server, sop_uid):
+        return ""
+    raise PeerError(f"it did not confirm storing {sop_class.name} (HTTP {response.status_code})")
+
+
+def _post(server: Server, file: Path) -> Response:
     boundary = secrets.token_hex(16)
     opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
-    kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
     body = opening + file.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
-    response, name = post(data=body, headers={"Content-Type": kind}), sop_class.name
-    answer = _answer(response)
-    for failure in _values(answer, "FailedSOPSequence"):
-        if (reason := _code(failure, "FailureReason")) == CLASS_NOT_SUPPORTED:
-            raise ClassRefusedError(f"the server does not take {name}")
-        raise PeerError(f"it answered {name} with failure 0x{reason:04X}")
-    stored = _values(answer, "ReferencedSOPSequence")
-    is_a_page = "html" in response.headers.get("Content-Type", "")  # a proxy's login, say
-    if not (response.ok and stored) and (response.status_code != 200 or is_a_page):
-        raise PeerError(f"it did not confirm storing {name} (HTTP {response.status_code})")
-    warning = _code(stored[0], "WarningReason") if stored else 0
-    return f"with warning 0x{warning:04X}" if warning else ""
-
-
-def _answer(response: requests.Response) -> object:
-    """Servers send the one data set of DICOM JSON bare, or in a list."""
+    kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
     try:
-        body = response.json()
-    except (ValueError, RecursionError):
-        return None
-    return body[0] if body and isinstance(body, list) else body
+        return server.store(body, kind)
+    except UnreachableError as error:
+        try:
+            _echo(server)
+        except PeerError:
+            raise error from None
+        raise PeerError(str(error)) from None  # it is there, so other objects may get through
 
 
-def _values(dataset: object, keyword: str) -> list[object]:
-    """Empty where the answer is not DICOM JSON."""
-    element = dataset.get(Tag(keyword).json_key) if isinstance(dataset, dict) else None
-    values = element.get("Value") if isinstance(element, dict) else None
-    return values if isinstance(values, list) else []
+def _listed(answer: list[object], sop_uid: str, sequence: str) -> list[object]:
+    """The items about the object. It is the only one sent, so an item need not name it."""
+    items = (item for dataset in answer for item in values(dataset, sequence))
+    ours = (item for item in items if text(item, "ReferencedSOPInstanceUID") in (sop_uid, ""))
+    return [item for item in ours if item and isinstance(item, dict)]
 
 
-def _code(item: object, keyword: str) -> int:
-    written = str(next(iter(_values(item, keyword)), ""))
-    return int(written[:5]) if written.isdecimal() else 0
-
-
-def _request(
-    session: requests.Session,
-    config: Config,
-    peer: Peer,
-    method: str,
-    *,
-    data: bytes | None = None,
-    params: dict[str, str] | None = None,
-    headers: dict[str, str] | None = None,
-) -> requests.Response:
-    """The server's own words are never passed on, as they may name the patient."""
-    headers = {"Accept": "application/dicom+json", **(headers or {})}
-    if authorization := peer.authorization():
-        headers["Authorization"] = authorization
-        session.auth = lambda request: request  # or a .netrc file would replace the token
-    host = (peer.url and peer.url.host) or ""
+def _holds(server: Server, sop_uid: str) -> bool:
+    """Whether a search finds the object. A server that only stores will refuse to say."""
     try:
-        response = session.request(
-            method,
-            f"{str(peer.url).rstrip('/')}/studies",
-            proxies={"no_proxy": host.strip("[]")} if is_loopback(host) else None,
-            params=params,
-            data=data,
-            headers=headers,
-            timeout=config.limits.stall_seconds,
-            allow_redirects=False,  # results go where the admin said, and nowhere else
-        )
-    except requests.exceptions.SSLError:
-        raise UnreachableError(
-            "TLS: the server's certificate is not trusted, or it does not speak https"
-        ) from None
-    except (requests.exceptions.InvalidHeader, UnicodeError):
-        raise UnreachableError("the token is not one line of ASCII") from None
-    except requests.RequestException:
-        raise UnreachableError("unreachable: no connection, or no answer in time") from None
-    if (status := response.status_code) in (401, 403):
-        why = "refuses our token" if peer.token else "wants a token"
-        raise UnreachableError(f"the server {why} (HTTP {status})")
-    if response.is_redirect or status == 404:
-        raise UnreachableError(f"the url is not a DICOMweb root (HTTP {status})")
-    if status in (502, 503, 504):
-        raise UnreachableError(f"the server is unavailable (HTTP {status})")
-    return response
+        response = server.search("instances", SOPInstanceUID=sop_uid)
+    except UnreachableError:
+        return False
+    found = data_sets(response.content) or []
+    return response.ok and any(text(each, "SOPInstanceUID") == sop_uid for each in found)

@@ -11,7 +11,7 @@ from tests.phantoms import photograph
 def test_a_mute_peer_holds_up_no_other_and_its_failed_jobs_can_be_replayed(tmp_path, pacs):
     port = free_port()
     peers = {"mute": {"ae_title": "PACS", "host": LOOPBACK, "port": port, "seg_form": "strict"}}
-    routes = [route("flat", "OP", send_to=["mute", "pacs"], overlay=False)]
+    routes = [route("flat", "OP", send_to=["mute", "pacs"], report=False, overlay=False)]
     settings = {"peers": peers, "routes": routes, "node": {"retry_hours": 0.002}}
     with Node(tmp_path, pacs_port=pacs.port, **settings) as node:
         with socket.create_server((LOOPBACK, port)):

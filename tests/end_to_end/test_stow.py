@@ -1,4 +1,4 @@
-"""Results by STOW-RS, to an Orthanc that wants a bearer token."""
+"""Results by STOW-RS, to an Orthanc that wants a bearer token or its own login."""
 
 import signal
 import socket
@@ -81,3 +81,37 @@ def test_an_object_that_the_server_does_not_keep_is_no_success(orthanc, tmp_path
             store(broken, sop_class)
     with connect(site(orthanc, root=""), "web", []) as store, pytest.raises(PeerError):
         store(sound, sop_class)
+
+
+def test_orthancs_own_login_is_a_setting(tmp_path, monkeypatch):
+    def login(password):
+        peer = {"url": f"{orthanc.url}/dicom-web", "user": "node", "password": password}
+        return Config(node={}, peers={"web": peer})
+
+    monkeypatch.setenv("PASSWORD", "pä:ss wörd")
+    users = {"AuthenticationEnabled": True, "RegisteredUsers": {"node": "pä:ss wörd"}}
+    (file,) = save([image := photograph()], tmp_path / "results")
+    with Orthanc(tmp_path / "orthanc", dicomweb=True, **users) as orthanc:
+        with pytest.raises(PeerError, match="refuses our user and password"):
+            echo(login("wrong"), "web")
+        with connect(login("${PASSWORD}"), "web", []) as store:
+            assert [store(file, image.SOPClassUID) for _ in range(2)] == ["", ""]
+        assert (
+            len(orthanc.call("GET", "/instances", auth=(b"node", "pä:ss wörd".encode())).json())
+            == 1
+        )
+    assert "hunter2" not in repr(login("hunter2"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "why"),
+    [
+        ({"user": "node"}, "go together"),
+        ({"user": "a:b", "password": "x"}, "no colon"),
+        ({"user": "node", "password": "x", "token": "t"}, "either a token"),
+        ({"user": "node", "password": "x", "url": "http://pacs.example"}, "needs an https url"),
+    ],
+)
+def test_a_login_that_cannot_work_or_would_leak_is_refused(keys, why):
+    with pytest.raises(ValueError, match=why):
+        Config(node={}, peers={"web": {"url": "https://pacs.example"} | keys})

@@ -1,9 +1,12 @@
 import random
 from contextlib import suppress
 
+import pytest
+from pynetdicom.dsutils import encode
+
 from dicom_node.demo.pacs import send
 from tests.phantoms import photograph
-from tests.wire import Wire, pdu
+from tests.wire import ODD_TERMS, Wire, pdu
 
 
 def test_what_is_not_dicom_is_dropped_and_explained(scp):
@@ -34,3 +37,25 @@ def test_garbled_pdus_never_raise_or_stop_the_receiver(scp, caplog):
         assert wire.is_dropped()
     assert "unexpected" not in caplog.text
     assert send([photograph()], scp.port) == [0]
+
+
+ODD_REQUESTS = ODD_TERMS | {
+    "UIDs padded with NULs": {"padding": b"\0\0\0"},
+    "UIDs padded with a space": {"padding": b" "},
+}
+
+
+def test_a_request_is_accepted_whatever_it_holds_that_the_node_does_not_need(scp):
+    for name, oddities in ODD_REQUESTS.items():
+        wire = Wire(scp.port)
+        assert wire.associate(**oddities) == 2, name
+        wire.begin_store()
+        wire.data(encode(photograph(), False, True), last=True)
+        assert wire.status() == 0, name
+    assert len(scp.stored()) == len(ODD_REQUESTS) and scp.ledger.audit.refusals() == []
+
+
+@pytest.mark.parametrize(("title", "noted"), [(b"R\xd6NTGEN\\1\0", "RÖNTGEN\\1"), (b"", "")])
+def test_a_title_that_no_peer_can_have_is_rejected_by_name(scp, title, noted):
+    assert Wire(scp.port).associate(titles=b"ADAPTSEG".ljust(16) + title.ljust(16)) == 3
+    assert (scp.refusal().calling_ae, scp.refusal().reason) == (noted, "no peer has this AE title")

@@ -191,3 +191,18 @@ def test_tls_to_dcmtk_needs_both_certificates_trusted(tmp_path, its_own, it_trus
     with Server(tmp_path / "pacs", [program("storescp"), *tls, post.port], post.port):
         assert reason in post.step().reason
     assert len(list((tmp_path / "pacs").glob("S*.1.*"))) == (2 if reason == "stored by" else 0)
+
+
+@pytest.mark.parametrize(
+    ("answer", "state"),
+    [
+        *((status, "failed") for status in (0x0122, 0xA800, 0xA900, 0xA9FF)),
+        *((status, "sending") for status in (0xA700, 0xC000, 0x0110, 0x0124, 0xFF00, "abort")),
+        *((status, "delivered") for status in (0x0111, 0x0001, 0x0107, 0xB006, 0xB007)),
+    ],
+)
+def test_whatever_a_peer_says_to_the_seg_the_overlay_still_goes(post, answer, state):
+    with Moody(post.port, answer) as pacs:
+        job = post.step()
+    assert job.state == state and (state != "failed" or "Segmentation Storage" in job.reason)
+    assert [each.SOPClassUID for each in pacs.received] == list(KINDS.values())

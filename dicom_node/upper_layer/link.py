@@ -13,6 +13,8 @@ LARGEST_PDU = 1 << 20
 
 class Pdu(IntEnum):
     ASSOCIATE_RQ = 1
+    ASSOCIATE_AC = 2
+    ASSOCIATE_RJ = 3
     P_DATA = 4
     RELEASE_RQ = 5
     RELEASE_RP = 6
@@ -20,7 +22,7 @@ class Pdu(IntEnum):
 
 
 class ProtocolError(Exception):
-    """The caller broke the protocol or a limit. The message says how."""
+    """The peer broke the protocol or a limit. The message says how."""
 
 
 class Fragment(NamedTuple):
@@ -28,6 +30,10 @@ class Fragment(NamedTuple):
     is_command: bool
     is_last: bool
     data: memoryview
+
+
+def packed(kind: int, body: bytes) -> bytes:
+    return struct.pack(">BxI", kind, len(body)) + body
 
 
 class Link:
@@ -63,7 +69,7 @@ class Link:
                 rest = rest[4 + length :]
 
     def write(self, kind: Pdu, body: bytes) -> None:
-        self.socket.sendall(struct.pack(">BxI", kind, len(body)) + body)
+        self.socket.sendall(packed(kind, body))
 
     def write_command(self, context_id: int, command: bytes) -> None:
         size = max(self.largest_to_send - 6, 1) if self.largest_to_send else len(command)
