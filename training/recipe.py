@@ -30,7 +30,7 @@ from training.errors import TrainingError
 SEQUENCES = ("t1ce", "flair", "t2", "t1")
 """The MR sequences that are known by name, in the order of preference for a result's grid."""
 FOR_LESIONS = ("healed", "grafted", "faded", "reversed", "tinted")
-FOR_BRAINS = ("ventricles", "white_matter", "cavities")
+FOR_BRAINS = ("ventricles", "white_matter", "confluent", "cavities")
 FOR_SCANS = ("folded", "blended", "coarse", "motion", "ghosting", "misaligned", "heads", "ragged")
 AFTER_TRAINING = {"pieces", "doubt", "study"}
 """The tables that shape no weight, and so may change when a run is resumed."""
@@ -81,6 +81,7 @@ class Augmentation(Record):
         some_inputs: Share of a study's patches that keep any subset of its series.
         ventricles: Share of brains given wide ventricles.
         white_matter: Share of brains given white-matter disease.
+        confluent: Share of brains given severe white-matter disease around the ventricles.
         cavities: Share of brains given the cavity of a resection.
         healed: Share of volumes whose lesion is replaced by the tissue opposite it.
         grafted: Share of volumes given another patient's lesion as well.
@@ -112,6 +113,7 @@ class Augmentation(Record):
     some_inputs: Share = 0.25
     ventricles: Share = 0
     white_matter: Share = 0
+    confluent: Share = 0
     cavities: Share = 0
     healed: Share = 0
     grafted: Share = 0

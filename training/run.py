@@ -5,6 +5,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from segmentation.predictor import Predictor
 from training.errors import TrainingError
@@ -61,10 +62,23 @@ def fitted(
         trainer.resume()
         console.print(f"Resuming at step {len(trainer.history.losses)}")
     elif start:
-        predictor.network.load_state_dict(start.network.state_dict())
+        carry_over(start.network, predictor.network)
     elif generator and prior:
         load_prior(generator, prior)
     elif generator:
         generator.load_state_dict(pretrain(samples, len(samples), recipe).state_dict())
     plot_history(trainer.fit(samples, validation), folder / "loss.png")
     return predictor
+
+
+def carry_over(source: nn.Module, target: nn.Module) -> None:
+    """Copy the weights that fit, which are all of them unless the kind of fusion differs.
+
+    A first layer that the inputs shared becomes each input's own.
+    """
+    own = target.state_dict()
+    for name, weight in source.state_dict().items():
+        if all(
+            size in (1, wanted) for size, wanted in zip(weight.shape, own[name].shape, strict=True)
+        ):
+            own[name].copy_(weight)

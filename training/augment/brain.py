@@ -68,6 +68,26 @@ class DeepBrain:
         soft = blurred(self.ventricles, mm / self.spacing)
         return soft / max(float(soft.max()), 1e-3)
 
+    def distances(self) -> np.ndarray:
+        """How far each voxel is from the ventricles, less the thinner sulci and fissures."""
+        wide = (self.ventricles * blurred(self.ventricles, 2.5 / self.spacing))[
+            ::2, ::2, ::2
+        ] > 0.35
+        if not wide.any():
+            return np.full(self.free.shape, np.inf, np.float32)
+        mm = ndimage.distance_transform_edt(~wide, 2 * self.spacing).astype(np.float32)
+        return resize(torch.from_numpy(mm)[None, None], self.free.shape)[0, 0].numpy()
+
+    def with_gliosis(self, diseased: np.ndarray, sample: Sample, rng: Generator) -> Sample:
+        """The sample with the white matter in that part of the box scarred."""
+        z, _, x = self.offsets
+        white = (np.abs(x) > 6) & (z > -18) & (_radius(self.offsets, 0.92 * DEEP_REACH) < 1)
+        share = blurred((diseased & white).astype(np.float32), np.full(3, rng.uniform(0.5, 1.3)))
+        share *= self.free * (1 - _soft(self.ventricles))
+        low = floors(self.pixels)
+        self.part[:] += (self.part - low) * share * (_drawn(GLIOSIS, sample, rng) - 1)
+        return sample.with_pixels(self.pixels)
+
     def symmetric_field(self, knots: int, rng: Generator) -> np.ndarray:
         """Smooth noise that is much alike on the left and the right."""
         noise = smooth_field(self.free.shape, knots, rng)
@@ -89,7 +109,7 @@ class RandomWideVentricles(Transform[Sample]):
 
 
 class RandomWhiteMatterDisease(Transform[Sample]):
-    """Caps and bands along the ventricles, and patches deep in the white matter of both sides."""
+    """Thin caps on the ventricles, and patches deep in the white matter of both sides."""
 
     def apply(self, item: Sample, rng: Generator) -> Sample:
         brain, severity = DeepBrain.of(item), rng.random()
@@ -99,14 +119,22 @@ class RandomWhiteMatterDisease(Transform[Sample]):
         caps = near * (0.6 + np.abs(y) / 35) * np.exp(0.3 * ragged) > rng.uniform(0.2, 0.45)
         deep = _radius((z - 10, y, np.abs(x) - 24), np.array([24, 48, 15]))
         patches = ragged + 0.7 * brain.symmetric_field(6, rng) - 1.6 * deep**2 > 1.5 - 2 * severity
-        white = (np.abs(x) > 6) & (z > -18) & (_radius(brain.offsets, 0.92 * DEEP_REACH) < 1)
-        share = blurred(
-            ((caps | patches) & white).astype(np.float32), np.full(3, rng.uniform(0.5, 1.3))
-        )
-        share *= brain.free * (1 - _soft(brain.ventricles))
-        low = floors(brain.pixels)
-        brain.part[:] += (brain.part - low) * share * (_drawn(GLIOSIS, item, rng) - 1)
-        return item.with_pixels(brain.pixels)
+        return brain.with_gliosis(caps | patches, item, rng)
+
+
+class RandomConfluentDisease(Transform[Sample]):
+    """Severe white-matter disease: a band around both ventricles, thickest at their horns."""
+
+    def apply(self, item: Sample, rng: Generator) -> Sample:
+        brain = DeepBrain.of(item)
+        shape, (_, y, _) = brain.free.shape, brain.offsets
+        thickness = rng.uniform(5, 12) * (0.5 + np.minimum(np.abs(y) / 32, 1.1) ** 2)
+        unevenness = 0.3 * brain.symmetric_field(6, rng) + 0.25 * smooth_field(shape, 20, rng)
+        distances = brain.distances()
+        # Where a tumour hides or presses on one side, disease on the other would look like tumour.
+        distances = np.maximum(distances, distances[..., ::-1] - 5)
+        band = (distances < thickness * np.exp(unevenness)) & (brain.free[..., ::-1] > 0.5)
+        return brain.with_gliosis(band, item, rng)
 
 
 class RandomCavity(Transform[Sample]):

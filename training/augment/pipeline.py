@@ -66,6 +66,7 @@ def _anatomy(settings: Augmentation, dimensions: int, samples: Sequence[Sample])
             lesions.RandomLesionLevels(settings.tinted),
             brain.RandomWideVentricles(settings.ventricles),
             brain.RandomWhiteMatterDisease(settings.white_matter),
+            brain.RandomConfluentDisease(settings.confluent),
             brain.RandomCavity(settings.cavities),
             channels.RandomBlend(settings.blended, samples),
             brain.RandomExtractionError(settings.ragged),
