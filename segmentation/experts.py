@@ -23,7 +23,7 @@ class ExpertPredictor(Predictor):
 
     def __init__(self, manifest: Manifest) -> None:
         super().__init__(manifest)
-        limits, widths = manifest.runtime.experts.values(), manifest.runtime.architecture.widths
+        limits, widths = manifest.unet.experts.values(), manifest.unet.architecture.widths
         self.experts = nn.ModuleList(Predictor(manifest.with_runtime(familiar=x)) for x in limits)
         features = self.network.code_size + 4 * widths[0] + sum(widths) + len(PERCENTILES)
         self.chooser = nn.Linear(features, 2 * len(limits))

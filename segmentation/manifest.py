@@ -6,8 +6,9 @@ what it marks. Its ``runtime`` says how that contract is met.
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from segmentation.nnunet.settings import NnUNetRuntime
 from segmentation.plans import (
     Architecture,
     ComponentFilter,
@@ -102,7 +103,7 @@ class Runtime(Record):
         if self.dimensions == 2 and (self.pieces or self.extractor or self.architecture.fusion):
             raise ValueError("pieces, extractor and fusion are for 3D models")
         if (first := self.extractor) and (
-            (first.dimensions, first.inputs, first.runtime.channels, len(first.segments))
+            (first.dimensions, first.inputs, first.unet.channels, len(first.segments))
             != (3, ONE_INPUT, 1, 1)
         ):
             raise ValueError("an extractor is a 3D model of one channel and one segment")
@@ -113,9 +114,10 @@ class Manifest(Record):
     """What a model takes and what it marks.
 
     Attributes:
-        inputs: The names of the images that the model reads together. It takes any subset of
-            them, and its masks lie on the first that is present.
+        inputs: The names of the images that the model reads together. An Adaptive UNet takes any
+            subset of them. The masks lie on the first that is present.
         exclusive: Whether a pixel belongs to one segment at most.
+        parent: The name and version of the model that it was fine-tuned from.
         scores: Mean Dice, 0 to 100, by what it was measured on.
     """
 
@@ -128,13 +130,35 @@ class Manifest(Record):
     accepts: Accepts = Accepts()
     segments: Annotated[tuple[Segment, ...], Field(min_length=1)]
     exclusive: bool = False
-    runtime: Runtime
+    runtime: Runtime | NnUNetRuntime
+    parent: str | None = None
     training_data: tuple[str, ...] = ()
     scores: dict[str, float] = Field(default={})
+
+    @property
+    def needs_every_input(self) -> bool:
+        """Whether it has several inputs, and can't do without any of them."""
+        return len(self.inputs) > 1 and isinstance(self.runtime, NnUNetRuntime)
+
+    @property
+    def unet(self) -> Runtime:
+        """The runtime, for code that only runs an Adaptive UNet. Raises ValueError for another."""
+        if not isinstance(self.runtime, Runtime):
+            raise ValueError(f"{self.name} is not an Adaptive UNet")
+        return self.runtime
 
     def with_runtime(self, **changes: object) -> Self:
         """A copy with other values for some keys of its runtime."""
         return self.model_copy(update={"runtime": self.runtime.model_copy(update=changes)})
+
+    @field_validator("runtime", mode="before")
+    @classmethod
+    def _of_its_kind(cls, runtime: object) -> object:
+        """Unlike pydantic's tagged union, this leaves the kind out of the key in an error."""
+        if not isinstance(runtime, dict):
+            return runtime
+        kind = NnUNetRuntime if runtime.get("kind") == "nnunet" else Runtime
+        return kind.model_validate(runtime)
 
     @model_validator(mode="after")
     def _can_be_measured(self) -> Self:
@@ -147,11 +171,12 @@ class Manifest(Record):
     def _runtime_meets_the_contract(self) -> Self:
         runtime, several = self.runtime, len(self.inputs) > 1
         if runtime.dimensions != self.dimensions:
-            raise ValueError(
-                f"a {self.dimensions}D model can't take a {runtime.preprocessing.kind}"
-            )
+            taken = "volume" if runtime.dimensions == 3 else "photograph"
+            raise ValueError(f"a {self.dimensions}D model can't take a {taken}")
         if len(set(self.inputs)) < len(self.inputs):
             raise ValueError("two inputs have the same name")
-        if several != bool(runtime.architecture.fusion) or (several and runtime.channels > 1):
+        if isinstance(runtime, Runtime) and (
+            several != bool(runtime.architecture.fusion) or (several and runtime.channels > 1)
+        ):
             raise ValueError("several inputs, of one channel each, and fusion need each other")
         return self

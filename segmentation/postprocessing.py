@@ -16,7 +16,7 @@ DROPPED = -4.0
 def clean(logits: np.ndarray, manifest: Manifest) -> bool:
     """Change (segments, *space) in place. True if that leaves nothing of a sizeable finding."""
     nested(logits, manifest.segments)
-    rules, settings = manifest.runtime.pieces, manifest.runtime.preprocessing
+    rules, settings = manifest.unet.pieces, manifest.unet.preprocessing
     if not rules or settings.kind != "volume":
         return False
     ml = np.count_nonzero(logits.max(axis=0) > 0) * prod(settings.spacing) / 1000

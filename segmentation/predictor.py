@@ -27,7 +27,7 @@ class Predictor(nn.Module):
 
     def __init__(self, manifest: Manifest) -> None:
         super().__init__()
-        self.manifest, runtime = manifest, manifest.runtime
+        self.manifest, runtime = manifest, manifest.unet
         self.network = AdaptiveUNet(
             runtime.architecture,
             dimensions=manifest.dimensions,
@@ -48,7 +48,7 @@ class Predictor(nn.Module):
         faint = clean(logits, self.manifest)
         features = pooled(deepest, image.inside)
         evidence = Evidence(features, certainty(logits, image.inside), image.light, faint)
-        limits = self.manifest.runtime.familiar
+        limits = self.manifest.unet.familiar
         doubts = doubts_of(evidence, float(self.resemblance(features)), limits) if limits else []
         return Pass(contested(logits) if self.manifest.exclusive else logits, evidence, doubts)
 

@@ -58,7 +58,7 @@ class Preprocessor:
             candidates,
             np.stack([self.probabilities(organ) for organ in organs]),
             names,
-            self.manifest.runtime.study,
+            self.manifest.unet.study,
         )
         order = sorted(assignment.inputs, key=lambda name: name != reference)
         study = self.study({name: assignment.inputs[name] for name in order}, organs)
@@ -67,7 +67,7 @@ class Preprocessor:
 
     def single(self, image: Image) -> Preparation:
         """The one input of a model that has no others."""
-        runtime, inputs = self.manifest.runtime, {self.manifest.inputs[0]: 0}
+        runtime, inputs = self.manifest.unet, {self.manifest.inputs[0]: 0}
         settings, channels = runtime.preprocessing, runtime.channels
         if isinstance(settings, PhotographSettings):
             if isinstance(image, Volume):
@@ -90,7 +90,7 @@ class Preprocessor:
         if aligned:
             matrices = dict.fromkeys(series, np.eye(4))
         else:
-            matrices = align_study(series, self.manifest.runtime.study.least_agreement)
+            matrices = align_study(series, self.manifest.unet.study.least_agreement)
         used = {name: organ for name, organ in series.items() if name in matrices}
         unaligned = [name for name in series if name not in used]
         doubts = (
@@ -130,7 +130,7 @@ class Preprocessor:
 
     def _short_of_the_others(self, series: Mapping[str, Organ]) -> list[Doubt]:
         largest = max(series, key=lambda name: series[name].extent.ml)
-        least_ml = self.manifest.runtime.study.least_coverage * series[largest].extent.ml
+        least_ml = self.manifest.unet.study.least_coverage * series[largest].extent.ml
         return [
             Doubt("partial-organ", f"the {name} covers much less than the {largest}")
             for name, organ in series.items()
@@ -139,8 +139,8 @@ class Preprocessor:
 
     @property
     def _settings(self) -> VolumeSettings:
-        assert isinstance(self.manifest.runtime.preprocessing, VolumeSettings)
-        return self.manifest.runtime.preprocessing
+        assert isinstance(self.manifest.unet.preprocessing, VolumeSettings)
+        return self.manifest.unet.preprocessing
 
 
 def _volume(image: Image) -> Volume:

@@ -18,7 +18,7 @@ NAMES = {"t1": "T1", "t1ce": "T1 with contrast", "t2": "T2", "flair": "FLAIR"}
 
 
 def codes(model: Model, picture: Path) -> Iterator[str]:
-    network, settings = model.predictor.network, model.manifest.runtime.preprocessing
+    network, settings = model.predictor.network, model.manifest.unet.preprocessing
     rows = []
     for case in open_sets(SETS, "test")[0].cases:
         for name, volume in zip(case.channels, case.read().channels, strict=True):
