@@ -24,14 +24,20 @@ class Extent:
 
     Attributes:
         ml: Its size.
-        end: In cm², its largest section at an end, along the axes of the scan. A whole organ is
-            round there; where the scan stopped short it is flat.
+        ends: In cm², its section at each end of the scan's axes, under the nearest of the six
+            directions of ``Ends``. A whole organ is round there; where the scan stopped short it
+            is flat.
         slices: How many of the scan's frames cut it, if all were as far apart as the furthest.
     """
 
     ml: float
-    end: float
-    slices: float
+    ends: tuple[float, ...] = (0,) * 6
+    slices: float = 0
+
+    @property
+    def end(self) -> float:
+        """The flattest end."""
+        return max(self.ends)
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Organ:
         """All of a scan, for a model with no extractor. Its size is that of the body."""
         grid, pixels = gridded(scan, settings)
         ml = np.count_nonzero(foreground(pixels[0])) * prod(grid.spacing) / 1000
-        return cls(scan, grid, pixels, np.ones(grid.shape, bool), Extent(ml, 0, 0))
+        return cls(scan, grid, pixels, np.ones(grid.shape, bool), Extent(ml))
 
     @property
     def box(self) -> tuple[slice, ...]:
@@ -101,7 +107,7 @@ class Extractor:
         limits, name = self.limits, self.name.lower()
         if not limits:
             return ()
-        if limits.greatest_end < extent.end and extent.ml <= limits.greatest_ml:
+        if np.greater(extent.ends, limits.greatest_end).any() and extent.ml <= limits.greatest_ml:
             message = f"the series covers only part of the {name}, or shows something else"
             return (Doubt("partial-organ", message),)
         if unfamiliar or not 0 < extent.ml <= limits.greatest_ml:
@@ -122,20 +128,24 @@ def blanked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def _extent(mask: np.ndarray, grid: Grid, scan: Volume) -> Extent:
     if not mask.any():
-        return Extent(0, 0, 0)
+        return Extent(0)
     voxel = prod(grid.spacing)
     points = (np.argwhere(mask) * grid.spacing)[:, ::-1].astype(np.float32)
-    axes = scan.normal, scan.row_step, scan.column_step
-    end = max(_at_ends(points @ (axis / np.linalg.norm(axis))) for axis in axes)
+    counts = np.zeros((3, 2))  # along x, y and z
+    for axis in scan.normal, scan.row_step, scan.column_step:
+        nearest = np.abs(axis).argmax()
+        direction = axis * np.sign(axis[nearest]) / np.linalg.norm(axis)
+        counts[nearest] = np.maximum(counts[nearest], _at_ends(points @ direction))
+    ends = tuple((counts.ravel() * voxel / END_MM / 100).tolist())
     slices = np.ptp(points @ scan.normal) / np.diff(np.sort(scan.heights)).max()
-    return Extent(len(points) * voxel / 1000, end * voxel / END_MM / 100, slices)
+    return Extent(len(points) * voxel / 1000, ends, slices)
 
 
-def _at_ends(heights: np.ndarray) -> float:
-    """How many of the points lie in the fuller of the two end slabs."""
+def _at_ends(heights: np.ndarray) -> tuple[float, float]:
+    """How many of the points lie in the lowest slab, and in the highest."""
     counts, edges = np.histogram(heights, bins=round(np.ptp(heights) / 3) + 1)
     below = np.concatenate([[0], counts.cumsum()])
     strays = STRAY * len(heights)
     low, high = np.interp([strays, len(heights) - strays], below, edges)
     within = np.interp([low + END_MM, high - END_MM], edges, below)
-    return float(max(within[0], len(heights) - within[1]) - strays)
+    return within[0] - strays, len(heights) - within[1] - strays

@@ -166,12 +166,16 @@ class ComponentFilter(Record):
         return ml >= self.least_ml and (probability >= self.least_chance or ml >= self.large_ml)
 
 
+Ends = PositiveFloat | Annotated[tuple[PositiveFloat, ...], Field(min_length=6, max_length=6)]
+"""One value for all of an organ's ends, or one each: right, left, front, back, bottom and top."""
+
+
 class OrganLimits(Record):
     """The limits of what an extractor finds in a familiar input; see ``segmentation.organ``."""
 
     least_ml: float
     greatest_ml: float
-    greatest_end: float
+    greatest_end: Ends
 
 
 class DoubtLimits(Record):

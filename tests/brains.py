@@ -142,3 +142,9 @@ def set_inside(head, cavity, brain):
     share = scipy.ndimage.binary_erosion(brain > 0)
     around = np.where(cavity, 0.15 * level, own)
     return replace(head, voxels=np.where(share, scaled, np.maximum(scaled, around))[None])
+
+
+def constant_code(model):
+    """Within this `with`, every series gets the mean code of the generator's training images."""
+    standardise = model.predictor.network.prior.standardise
+    return standardise.register_forward_hook(lambda _module, _given, codes: 0 * codes)

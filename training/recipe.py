@@ -20,6 +20,7 @@ from segmentation.manifest import ONE_INPUT, Accepts, Manifest, Runtime, Segment
 from segmentation.plans import (
     Architecture,
     ComponentFilter,
+    Ends,
     Preprocessing,
     Record,
     Share,
@@ -60,7 +61,7 @@ class Margins(Record):
 
     least_light: Share | None = None
     least_certainty: Share | None = None
-    greatest_end: PositiveFloat | None = None
+    greatest_end: Ends | None = None
 
 
 class Augmentation(Record):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 from matplotlib.figure import Figure
 
 from benchmarks.brain.sets import SETS, open_sets
 from segmentation.model import Model
+from segmentation.segmenter import Candidate
 from segmentation.study import joined
-from tests.brains import brats_cases
+from tests.brains import brats_cases, constant_code
 from tests.needs import shared_data
 from training.metrics import dice
 
@@ -35,16 +35,14 @@ def codes(model: Model, picture: Path) -> Iterator[str]:
 
 
 def _ablation(model: Model) -> Iterator[str]:
-    """A code of 0 is the mean of those that the generator was trained on."""
-    scores = []
+    """Whole studies whose series come unnamed and shuffled, so that only the codes tell them."""
+    rng, scores = np.random.default_rng(0), []
     for _, volumes, truth in brats_cases(shared_data("brats/test")):
-        organs = list(map(model.preprocessor.organ, volumes.values()))
-        numbers = {name: number for number, name in enumerate(volumes)}
-        study = model.preprocessor.study(numbers, organs).image
-        image = study.normalised()
-        own = model.predictor.network.codes(image)
-        passes = (model.predictor.predict(image, each) for each in (own, torch.zeros_like(own)))
-        scores.append([list(map(dice, study.restore(each.logits), truth)) for each in passes])
+        study = [Candidate(volumes[name]) for name in rng.permutation(list(volumes))]
+        own = model.segment(study)
+        with constant_code(model):
+            constant = model.segment(study)
+        scores.append([list(map(dice, each.masks, truth)) for each in (own, constant)])
     for name, means in zip(("Its own codes", "A constant code"), np.mean(scores, 0), strict=True):
         yield f"{name}: {' / '.join(f'{mean:.1f}' for mean in means)}"
 

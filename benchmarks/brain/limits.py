@@ -10,7 +10,8 @@ from segmentation.alignment import align
 from segmentation.model import Model
 from tests.brains import as_thick_slices, part_of
 
-TENTHS = ((0, 0.9), (0.1, 1))
+TWENTIETHS = ((0, 0.95), (0.05, 1))
+ENDS = ("right", "left", "front", "back", "bottom", "top")
 QUANTILES = (0, 0.02, 0.05, 0.5, 0.95, 0.98, 1)
 
 
@@ -28,11 +29,13 @@ def limits(model: Model) -> Iterator[str]:
             volumes = as_thick_slices(volumes, rng)
         first, *others = list(volumes.values())
         reference = organ(first)
-        found["Flattest end of a whole brain, cm²"].append(reference.extent.end)
+        for end, area in zip(ENDS, reference.extent.ends, strict=True):
+            found[f"The {end} end of a whole brain, cm²"].append(area)
         if number % 2 == 0:
-            brain, span = model.extractor.segment(first).masks[0], TENTHS[rng.integers(2)]
-            part = part_of(first, brain, rng.integers(3), *span)
-            found["The same with a tenth missing"].append(organ(part).extent.end)
+            brain, span = model.extractor.segment(first).masks[0], TWENTIETHS[rng.integers(2)]
+            ends = organ(part_of(first, brain, rng.integers(3), *span)).extent.ends
+            cut = np.subtract(ends, reference.extent.ends).argmax()
+            found[f"The {ENDS[cut]} end with a twentieth missing there"].append(ends[cut])
         if others:
             series = organ(others[rng.integers(len(others))])
             found["Agreement within a study"].append(align(series, reference).agreement)
@@ -40,6 +43,6 @@ def limits(model: Model) -> Iterator[str]:
                 found["Agreement with another patient"].append(align(previous, reference).agreement)
             previous = series
     yield f"| | Count | {' | '.join(f'{q:.0%}' for q in QUANTILES)} |"
-    for name, values in found.items():
+    for name, values in sorted(found.items()):
         cells = (f"{value:.3g}" for value in np.quantile(values, QUANTILES))
         yield f"| {name} | {len(values)} | {' | '.join(cells)} |"

@@ -135,7 +135,9 @@ class AdaptiveUNet(nn.Module):
         """The input for one whole image, with its own domain codes unless others are given."""
         multiple = self.architecture.multiple(self.dimensions)
         pixels = torch.stack([padded(torch.from_numpy(each), multiple) for each in image.series])
-        codes = self.codes(image) if codes is None else codes.expand(len(pixels), -1)
+        if self.fusion and not self.fusion.shared:
+            codes = torch.zeros(0)  # they have already chosen each series' input
+        codes = (self.codes(image) if codes is None else codes).expand(len(pixels), -1)
         parts = pixels, codes, self.statistics_tiles(image)[None], self.slots(image.inputs)
         return NetworkInput(*(part.to(self.device) for part in parts))
 

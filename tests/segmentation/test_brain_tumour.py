@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-import torch
 
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
@@ -68,13 +67,10 @@ def test_a_study_without_names_in_thick_slices_that_moved_gives_nearly_the_same(
 
 
 def test_the_domain_codes_do_real_work(model, patient):
-    organs = list(map(model.preprocessor.organ, patient[0].values()))
-    numbers = {name: number for number, name in enumerate(patient[0])}
-    study = model.preprocessor.study(numbers, organs, aligned=True).image
-    own, constant = (
-        dice(study.restore(model.predictor.predict(study.normalised(), code).logits)[0], patient[1])
-        for code in (None, torch.zeros(1, model.predictor.network.code_size))
-    )
+    study = [Candidate(patient[0][name]) for name in sorted(patient[0])]
+    own = dice(model.segment(study).masks[0], patient[1])
+    with brains.constant_code(model):
+        constant = dice(model.segment(study).masks[0], patient[1])
     assert own > constant + 5
 
 

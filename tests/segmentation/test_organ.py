@@ -5,6 +5,7 @@ from segmentation.organ import Extractor
 from segmentation.plans import OrganLimits, VolumeSettings
 from segmentation.segmenter import Doubt, Prediction
 from segmentation.volume import Grid
+from tests.brains import resliced
 
 GRID = Grid((-80, -80, -80), (2, 2, 2), (81, 81, 81))
 Z, Y, X = np.indices(GRID.shape) * 2 - 80
@@ -80,3 +81,18 @@ def test_in_a_whole_head_the_organ_grows_most_in_its_dents():
     dent = (X - 60) ** 2 + Y**2 + Z**2 < 10**2
     mask = found(ball(60) & ~dent).widened().mask
     assert mask[dent & ball(56)].all() and not mask[~ball(65)].any()
+
+
+@pytest.mark.parametrize("end", range(6))
+@pytest.mark.parametrize("plane", range(3))
+def test_each_end_is_held_to_its_own_limit_in_any_plane(end, plane):
+    cut = ball(65) & ([-X, X, -Y, Y, -Z, Z][end] < 52)
+    scan = resliced(GRID.holding((100 + X)[None]), plane)
+
+    def doubts(limits):
+        extractor = Extractor(Finding(cut, ()), "Brain", WHOLE.model_copy(update=limits))
+        return extractor.find(scan, VolumeSettings(spacing=GRID.spacing)).doubts
+
+    own = np.arange(6) == end
+    assert doubts({"greatest_end": tuple(np.where(own, 40, 100))})
+    assert not doubts({"greatest_end": tuple(np.where(own, 100, 40))})
