@@ -11,6 +11,7 @@ from pydicom.sr.coding import Code
 
 from dicom_node.identity import SOFTWARE_NAME
 from dicom_node.planning.outcome import Form
+from dicom_node.reader.segmentations import mask_digest
 from dicom_node.results import source
 from dicom_node.results.frame_groups import per_frame_groups, referenced_series
 from dicom_node.results.modules import naming, stand_in, with_common_modules
@@ -49,6 +50,7 @@ def segmentation(result: Result, findings: Sequence[Finding], form: Form | None)
     overlapping = any(_overlap(*pair) for pair in combinations(findings, 2))
     seg.SegmentsOverlap = "YES" if overlapping else "NO"
     _refer_to_sources(seg, result)
+    _write_digest(seg, result, findings)
     seg.ImageComments = result.comments
     return with_common_modules(seg, result)
 
@@ -152,6 +154,18 @@ def _refer_to_sources(seg: Dataset, result: Result) -> None:
         ]
     if any(map(source.is_lossy, result.instances)):
         seg.LossyImageCompression = "01"
+
+
+def _write_digest(seg: Dataset, result: Result, findings: Sequence[Finding]) -> None:
+    """By this the SEG is known as unedited, whatever a PACS or an editor does to its header."""
+    digest = mask_digest(
+        (finding.segment.label, result.frames[at], finding.mask[at])
+        for finding in findings
+        for at in np.flatnonzero(finding.counts)
+    )
+    for segment in seg.SegmentSequence:
+        if segment.SegmentNumber:  # not a label map's background
+            segment.SegmentationAlgorithmIdentificationSequence[0].AlgorithmParameters = digest
 
 
 def _overlap(first: Finding, second: Finding) -> bool:
