@@ -36,7 +36,7 @@ class Transfer:
         interrupted: Whether the last association that sent its series ended without a release.
         gone: How many slices of its series the spool no longer has.
         moved: How many slices of its series have since come again as part of another.
-        corrected: Whether other images with its patient and study have since come with new ones.
+        corrected: Whether other images with its patient and study have come again with new ones.
     """
 
     titles: tuple[tuple[str, str], ...] = (("", ""),)
@@ -123,7 +123,7 @@ def before_sending(
     """
     found = list(of_result)
     for applies, code, message in (
-        (corrected, CORRECTED, "other images of this study have since been corrected"),
+        (corrected, CORRECTED, "other images of this study have been corrected"),
         (sent_before, SENT_BEFORE, "a peer may have this result already, under another UID"),
     ):
         found += _held(code, message if applies else None)

@@ -128,7 +128,7 @@ class Simulation:
         self.dispatchers = [Dispatcher(peer, config, spool, ledger) for peer in PEERS]
         delay = self.planner.waiting.longest_delay
         self.housekeeper = Housekeeper(config, spool, ledger, planning_delay=delay)
-        recover(ledger, self.housekeeper, self.intake)
+        recover(ledger, spool, self.housekeeper, self.intake)
 
     def restart(self, meanwhile=tuple):
         self.ledger.close()

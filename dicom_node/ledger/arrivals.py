@@ -1,11 +1,14 @@
 """The objects received, those that never came whole, and those that have been corrected since."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dicom_node.ledger.batches import Batch, Batches, Wait
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.history import History
+from dicom_node.ledger.journal import Entry
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,15 @@ class Arrival:
     id: int | None = None
 
 
+COLUMNS = ", ".join(Arrival.__dataclass_fields__)
+
+
 class Arrivals:
     def __init__(self, db: Database, batches: Batches, history: History) -> None:
         self._history = history
         self._db = db
         self._batches = batches
+        self._journalled: set[str] = set()  # the details whose corrections are not to be replayed
 
     def add(
         self, arrival: Arrival, *, series_uid: str, study_uid: str, study: str, wait: Wait
@@ -39,9 +46,10 @@ class Arrivals:
         """
         with self._db.unflushed():
             earlier = self._db.run(
-                """SELECT details, batch_id, study
-                   FROM instances JOIN batches ON batches.id = batch_id
-                   WHERE sop_uid = ? AND path IS NOT NULL ORDER BY instances.id DESC LIMIT 1""",
+                """SELECT details, batch_id, study, path FROM instances
+                   JOIN batches ON batches.id = batch_id WHERE instances.id = (SELECT max(id) FROM (
+                       SELECT id FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL
+                       UNION ALL SELECT id FROM instances WHERE sop_uid = ?1 AND path IS NULL))""",
                 arrival.sop_uid,
             )
             batch_id = self._batches.add_to(
@@ -56,17 +64,37 @@ class Arrivals:
             self._db.run(
                 "DELETE FROM missed WHERE sop_uid IN (?, ?)", arrival.sop_uid, _after(series_uid)
             )
-            for details, old_batch_id, old_study in earlier:
-                if details and details != arrival.details:
-                    self._correct(details, old_study, by=copy, batch_id=batch_id)
-                if old_batch_id != batch_id:
+            for details, old_batch_id, old_study, old_path in earlier:
+                if details and details != arrival.details and details not in self._journalled:
+                    self._set_outdated(details, old_study, is_outdated=True)
+                    self._set_outdated(str(arrival.details), study, is_outdated=False)
+                if old_path and old_batch_id != batch_id:
                     self._move(arrival.sop_uid, old_batch_id, by=copy, wait=wait)
 
-    def _correct(self, details: str, study: str, *, by: int, batch_id: int) -> None:
-        """Whatever else has these details may be wrong too, so it must be looked at again."""
-        self._db.run("REPLACE INTO corrections VALUES (?, ?)", details, by)
-        others = "study = ? AND touched IS NOT NULL AND id != ?"
-        self._batches.unplan(others, study, batch_id, wait=Wait.NOTHING)
+    @contextmanager
+    def replaying(self, learnt: Sequence[Entry]) -> Iterator[None]:
+        """Enter meanwhile what only the spool has. `learnt` is what only the journal had.
+
+        The spool shows some of the corrections and the journal all, so the journal's order counts.
+        """
+        self._journalled = self._history.outdated_ever()
+        yield
+        self._journalled = set()
+        for entry in learnt:
+            if entry["action"] == "missed":
+                sop_uid, study = json.loads(entry["detail"])
+                self._miss(sop_uid, entry["key"], study)
+            elif entry["action"] in ("outdated", "reinstated"):
+                for study in json.loads(entry["detail"]):
+                    self._plan_study_again(study)
+
+    def _set_outdated(self, details: str, study: str, *, is_outdated: bool) -> None:
+        if self._history.set_outdated(details, study, is_outdated=is_outdated):
+            self._plan_study_again(study)
+
+    def _plan_study_again(self, study: str) -> None:
+        """Whatever else has the details that were corrected may be wrong too."""
+        self._batches.unplan("study = ? AND touched IS NOT NULL", study, wait=Wait.NOTHING)
 
     def _move(self, sop_uid: str, batch_id: int, *, by: int, wait: Wait) -> None:
         first = """SELECT series_uid FROM batches WHERE id = ?1 AND NOT EXISTS
@@ -83,11 +111,11 @@ class Arrivals:
     def miss(self, sop_uid: str, series_uid: str, study: str = "") -> None:
         """Note an object that broke off or was refused, unless its series has an earlier copy."""
         with self._db.transaction():
-            if self.miss_again(sop_uid, series_uid, study):
+            if self._miss(sop_uid, series_uid, study):
                 self._history.missed(series_uid, sop_uid, study)
 
-    def miss_again(self, sop_uid: str, series_uid: str, study: str = "") -> bool:
-        """As `miss`, for one that the history has already. Returns whether it is still missing."""
+    def _miss(self, sop_uid: str, series_uid: str, study: str = "") -> bool:
+        """Returns whether the object is still missing."""
         with self._db.transaction():
             if is_missing := self._db.run(
                 """REPLACE INTO missed SELECT ?1, ?2, ?3 WHERE NOT EXISTS
@@ -130,23 +158,33 @@ class Arrivals:
 
     def of(self, batch_id: int) -> list[Arrival]:
         """The oldest first."""
-        columns = ", ".join(Arrival.__dataclass_fields__)
-        sql = f"SELECT {columns} FROM instances WHERE batch_id = ? ORDER BY id"
+        sql = f"SELECT {COLUMNS} FROM instances WHERE batch_id = ? ORDER BY id"
         return [Arrival(**row) for row in self._db.run(sql, batch_id)]
 
-    def corrected_at(self, details: str | None) -> int:
-        """The ID of the latest arrival that corrected these details, or 0."""
-        return self._db.value("SELECT instance_id FROM corrections WHERE details = ?", details) or 0
+    def undescribed(self) -> dict[int, list[Arrival]]:
+        """By batch, the kept objects whose details are not known, as format 1 recorded none."""
+        rows = self._db.run(
+            f"""SELECT batch_id, {COLUMNS} FROM instances INDEXED BY instances_kept
+                WHERE path IS NOT NULL AND details IS NULL"""
+        )
+        found: dict[int, list[Arrival]] = {}
+        for batch_id, *values in rows:
+            found.setdefault(batch_id, []).append(Arrival(*values))
+        return found
 
-    def describe(self, batch: Batch, study: str, learnt: Mapping[int, tuple[str, str]]) -> None:
-        """Keep the details and the checksum that planning has read from each of these files."""
+    def describe(self, batch_id: int, study: str, details: Mapping[int | None, str]) -> None:
+        """Keep the study of a batch, and the details of the arrivals with these IDs."""
         with self._db.unflushed():
-            self._db.run(
-                "UPDATE batches SET study = ? WHERE id = ? AND study = ''", study, batch.id
-            )
-            for arrival_id, values in learnt.items():
-                sql = "UPDATE instances SET details = ?, checksum = ? WHERE id = ?"
-                self._db.run(sql, *values, arrival_id)
+            sql = "UPDATE batches SET study = ? WHERE id = ? AND study = ''"
+            self._db.run(sql, study, batch_id)
+            for arrival_id, digest in details.items():
+                self._db.run("UPDATE instances SET details = ? WHERE id = ?", digest, arrival_id)
+
+    def keep_checksums(self, checksums: Mapping[int, str]) -> None:
+        """Each is of the arrival with that ID, as planning has read it."""
+        with self._db.unflushed():
+            for arrival_id, checksum in checksums.items():
+                self._db.run("UPDATE instances SET checksum = ? WHERE id = ?", checksum, arrival_id)
 
     def paths(self) -> set[str]:
         return set(self._db.column("SELECT path FROM instances WHERE path IS NOT NULL"))

@@ -1,22 +1,22 @@
 """What people decided, and which peer got which object. It is only ever added to.
 
 Each entry also goes into a journal beside the ledger, so that a ledger which is restored from a
-backup, or lost, learns again what must not be sent, what a peer may hold, and which series were
-not whole.
+backup, or lost, learns again what must not be sent, what a peer may hold, which series were not
+whole, and which patient and study details have been corrected.
 """
 
 import json
-import os
+import logging
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.jobs import Job
+from dicom_node.ledger.journal import FIELDS, Entry, Journal
 
-FIELDS = ("token", "action", "key", "peer", "detail")
-TAIL_BYTES = 1 << 14
+log = logging.getLogger(__name__)
+
 # The entries of a job and of its result, which another job, or a forgotten one, may have made too.
 OWN = "(job_id = ?1 OR key = ?2)"
 
@@ -24,7 +24,7 @@ OWN = "(job_id = ?1 OR key = ?2)"
 class History:
     def __init__(self, db: Database, journal: Path) -> None:
         self._db = db
-        self._journal = journal
+        self._journal = Journal(journal)
 
     def released(self, job: Job, codes: Iterable[str]) -> None:
         self._add("released", job, str(job.result), detail=list(codes))
@@ -42,6 +42,30 @@ class History:
 
     def missed(self, series_uid: str, sop_uid: str, study: str = "") -> None:
         self._add("missed", None, series_uid, detail=[sop_uid, study])
+
+    def set_outdated(self, details: str, study: str, *, is_outdated: bool) -> bool:
+        """Note whether a digest of patient and study details is wrong. Returns if that is news."""
+        if is_news := self.is_outdated(details) != is_outdated:
+            self._add("outdated" if is_outdated else "reinstated", None, details, detail=[study])
+        return is_news
+
+    def is_outdated(self, details: str | None) -> bool:
+        """Whether an image has come again without these details, and none has gone back to them."""
+        sql = "SELECT action FROM history WHERE key = ? ORDER BY id DESC LIMIT 1"
+        return self._db.value(sql, details) == "outdated"
+
+    def outdated_ever(self) -> set[str]:
+        return set(self._db.column("SELECT key FROM history WHERE action = 'outdated'"))
+
+    def sent_by_format_1(self, stack: str, model: str | None) -> list[int]:
+        """How many frames each result has that format 1 made of a stack, and a peer may hold."""
+        return self._db.column(
+            """SELECT json_extract(detail, '$[1]') FROM history AS result
+               WHERE key = ? AND action = 'migrated' AND json_extract(detail, '$[0]') = ?
+               AND EXISTS (SELECT 1 FROM history WHERE action = 'offered'
+                           AND key = json_extract(result.detail, '$[2]'))""",
+            *(stack, model),
+        )
 
     def released_codes(self, job: Job) -> list[str] | None:
         """The codes of the holds that people have let pass; None if nobody has released it."""
@@ -81,23 +105,26 @@ class History:
         peers = self.at_peers(job).items()
         return "; ".join([reason, *(f"{p} {'has' if has else 'may have'} it" for p, has in peers)])
 
-    def catch_up(self) -> list[tuple[str, str, str]]:
-        """Enter what only the journal remembers. Returns each miss's image, series and study."""
-        missed = []
-        with suppress(FileNotFoundError), self._journal.open("rb") as journal:
-            journal.seek(max(journal.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
-            if (latest := list(_entries(journal))) and all(map(self._is_known, latest)):
-                return []
-            journal.seek(0)
-            with self._db.transaction():
-                for entry in (each for each in _entries(journal) if not self._is_known(each)):
+    def catch_up(self) -> list[Entry]:
+        """Give the ledger and the journal what only the other has. Returns the ledger's gain."""
+        count = self._db.value("SELECT count(*) FROM history")
+        latest = self._journal.entries(only_latest=True)
+        if self._journal.count() == count and all(map(self._is_known, latest)):
+            return []
+        with self._db.transaction():
+            learnt = []
+            for entry in self._journal.entries():
+                if not self._is_known(entry):
                     self._db.insert("history", **entry)
-                    if entry["action"] == "missed":
-                        sop_uid, study = json.loads(entry["detail"])
-                        missed.append((sop_uid, entry["key"], study))
-        return missed
+                    learnt.append(entry)
+            rows = self._db.run(f"SELECT {', '.join(FIELDS)} FROM history ORDER BY id")
+            try:
+                self._journal.rewrite(map(dict, rows))
+            except OSError as error:  # the next start tries again
+                log.error("cannot bring the journal up to date: %s", error.strerror)
+        return learnt
 
-    def _is_known(self, entry: dict[str, str]) -> bool:
+    def _is_known(self, entry: Entry) -> bool:
         return bool(self._db.value("SELECT 1 FROM history WHERE token = ?", entry["token"]))
 
     def _add_once(self, action: str, job: Job, peer: str, segs: Sequence[str]) -> None:
@@ -112,22 +139,4 @@ class History:
         entry = dict(zip(FIELDS, values, strict=True))
         with self._db.transaction():
             self._db.insert("history", job_id=job and job.id, **entry)
-            self._append(json.dumps({"format": 1, **entry}))
-
-    def _append(self, line: str) -> None:
-        """The line break comes first, so that a line which a crash tore spoils no other."""
-        descriptor = os.open(self._journal, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        with os.fdopen(descriptor, "w") as journal:
-            if os.geteuid() == 0:  # a command run with sudo must not lock the node out
-                owner = self._journal.parent.stat()
-                os.fchown(descriptor, owner.st_uid, owner.st_gid)
-            journal.write(f"\n{line}")
-            journal.flush()
-            os.fsync(descriptor)
-
-
-def _entries(lines: Iterable[bytes]) -> Iterator[dict[str, str]]:
-    for line in lines:
-        with suppress(ValueError, LookupError, TypeError):
-            entry = json.loads(line)
-            yield {field: entry[field] for field in FIELDS}
+            self._journal.append(entry)

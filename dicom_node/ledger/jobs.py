@@ -55,6 +55,10 @@ class Job:
     supersedes: int | None
     superseded_by: int | None
     migrated: bool
+    model_name: str
+    model_version: str
+    verdict: str | None
+    shadow: str | None
 
     @property
     def uses(self) -> list[SeriesUse]:

@@ -20,7 +20,11 @@ class Migration(NamedTuple):
 
 
 # One for each format. A new format appends the step from the one before.
-MIGRATIONS = (Migration(FORMATS / "1.sql"), Migration(FORMATS / "2.sql", format_2.upgrade))
+MIGRATIONS = (
+    Migration(FORMATS / "1.sql"),
+    Migration(FORMATS / "2.sql", format_2.upgrade),
+    Migration(FORMATS / "3.sql"),
+)
 
 
 def migrate(connection: sqlite3.Connection, path: Path, *, has_lock: bool) -> None:

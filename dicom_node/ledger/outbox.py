@@ -26,9 +26,9 @@ class Outbox:
             return ()
         # A discard from format 1 knows its stack, but not its images.
         images = [key for s in (spec.sources if spec else ()) for key in (s.images, s.key)]
-        earlier = self._jobs.get(job.supersedes) if job.supersedes and not job.migrated else None
+        earlier = [] if job.migrated else self._history.sent_by_format_1(job.job_key, job.model)
         # Format 1 kept nothing by which to tell whether two results have the same pixels.
-        may_repeat = bool(earlier and earlier.migrated and earlier.frames == job.frames)
+        may_repeat = job.frames in earlier
         return holds.before_sending(
             outcome.holds,
             review=job.review,

@@ -17,10 +17,12 @@ from dicom_node.receiver.intake import Intake
 from dicom_node.receiver.server import Receiver
 from dicom_node.receiver.sessions import Sessions
 from dicom_node.scheduler.collector import Collector
+from dicom_node.scheduler.migrated import describe_migrated
 from dicom_node.scheduler.planner import Planner
 from dicom_node.scheduler.publisher import Publisher
 from dicom_node.sender.dispatchers import Dispatchers
 from dicom_node.spool.folder import Spool
+from dicom_node.spool.open_series import left_open
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +43,15 @@ def serve(site: Site, *, stop: threading.Event, reload: threading.Event) -> None
             node.stop()
 
 
-def recover(ledger: Ledger, housekeeper: Housekeeper, intake: Intake) -> None:
+def recover(ledger: Ledger, spool: Spool, housekeeper: Housekeeper, intake: Intake) -> None:
     """Reconcile the ledger with the spool and the journal, however the last run ended."""
-    missed = ledger.history.catch_up()
+    learnt = ledger.history.catch_up()
     housekeeper.tidy()  # first, or what retention let go of would be adopted
-    intake.adopt_strays()
-    for sop_uid, series_uid, study in missed:
-        ledger.arrivals.miss_again(sop_uid, series_uid, study)
+    describe_migrated(ledger, spool.root)
+    with ledger.arrivals.replaying(learnt):
+        intake.adopt_strays()
+    for series_uid in left_open(spool.incoming):
+        intake.misses.note_interruption(series_uid)
     intake.misses.clear_incoming()
     ledger.batches.confirm_what_is_sending()
 
@@ -87,7 +91,7 @@ class Node:
             Loop("watchdog", supervisor.watch),
             Loop("starter of senders", self._dispatchers.keep),
         )
-        recover(ledger, housekeeper, intake)
+        recover(ledger, spool, housekeeper, intake)
         self._receiver = Receiver(
             site, intake=intake, ledger=ledger, sessions=sessions, on_complete=planning.wake
         )

@@ -52,7 +52,7 @@ class PlannedJob:
         key: Names the stack or the study.
         checksums: Each covers the sources' bytes and holds. The first is for the images that are
             here, and any other for those that retention has deleted too.
-        corrected: Whether other images of its patient and study have since been corrected.
+        corrected: Whether other images of its patient and study have been corrected.
         is_complete: False for a study that lacks an input, and so may get more series.
     """
 

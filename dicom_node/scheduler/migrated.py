@@ -1,14 +1,31 @@
 """Recognising the jobs that a ledger of format 1 held, whose signatures mean nothing now."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from dicom_node import holds
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.jobs import Job
 from dicom_node.ledger.states import State
 from dicom_node.planning.candidate import Candidate
+from dicom_node.planning.identity import details_key, study_key
+from dicom_node.reader.errors import UnreadableError
+from dicom_node.reader.instance import read_instance
 from dicom_node.scheduler.series import ReceivedSeries
 from segmentation.bundle import shipped_bundles
+
+
+def describe_migrated(ledger: Ledger, root: Path) -> None:
+    """Read whose its images are, which it did not record, so that a correction is noticed."""
+    for batch_id, arrivals in ledger.arrivals.undescribed().items():
+        details, study = {}, ""
+        for arrival in arrivals:
+            with suppress(UnreadableError):
+                instance = read_instance(root / str(arrival.path))
+                details[arrival.id], study = details_key(instance), study_key(instance.header)
+        if details:
+            ledger.arrivals.describe(batch_id, study, details)
 
 
 def migrated_job(

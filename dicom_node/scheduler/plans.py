@@ -29,7 +29,7 @@ class BatchPlan:
 
 def plan_series(batch: Batch, config: Config, ledger: Ledger, root: Path) -> BatchPlan:
     """Its own jobs, and the candidates that it offers its study."""
-    series = ReceivedSeries(batch, ledger.arrivals, root)
+    series = ReceivedSeries(batch, ledger, root)
     try:
         series.read()
     except TooLargeError as error:
@@ -44,8 +44,10 @@ def plan_series(batch: Batch, config: Config, ledger: Ledger, root: Path) -> Bat
     candidates, migrated = [], {}
     earlier = [job for job in ledger.jobs.of_batch(batch.id) if job.migrated]
     for candidate in (_in_spool(each.candidate, root) for each in decisions if each.candidate):
-        if stands := migrated_job(candidate, earlier, series, ledger):
-            candidate = candidate.model_copy(update={"study": None})
+        stands = migrated_job(candidate, earlier, series, ledger)
+        if stands or ledger.history.sent_by_format_1(candidate.source.key, candidate.model):
+            candidate = candidate.model_copy(update={"study": None})  # it has a result of its own
+        if stands:
             migrated[jobs_with_work([candidate], config.bundles)[0].signature] = stands.id
         candidates.append(candidate)
     jobs = [

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dicom_node.holds import Transfer
-from dicom_node.ledger.arrivals import Arrival, Arrivals
+from dicom_node.ledger import Ledger
+from dicom_node.ledger.arrivals import Arrival
 from dicom_node.ledger.batches import Batch
-from dicom_node.planning.identity import details_key, study_key
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import Instance, read_instance
 from dicom_node.reader.limits import MAX_FRAMES
@@ -35,7 +35,7 @@ class ReceivedSeries:
     """
 
     batch: Batch
-    ledger: Arrivals
+    ledger: Ledger
     root: Path
     instances: list[Instance] = field(default_factory=list)
     unreadable: list[tuple[Arrival, str]] = field(default_factory=list)
@@ -43,10 +43,10 @@ class ReceivedSeries:
 
     def __post_init__(self) -> None:
         self.copies: dict[str, list[Arrival]] = {}
-        for arrival in self.ledger.of(self.batch.id):
+        for arrival in self.ledger.arrivals.of(self.batch.id):
             self.copies.setdefault(arrival.sop_uid, []).append(arrival)
         self.latest = sorted((own[-1] for own in self.copies.values()), key=_order)
-        self._known = {a.path: (a.details, a.checksum) for own in self.copies.values() for a in own}
+        self.checksums = {arrival.sop_uid: arrival.checksum for arrival in self.latest}
 
     def read(self) -> None:
         """Read the headers. Raises TooLargeError."""
@@ -63,27 +63,23 @@ class ReceivedSeries:
                 raise TooLargeError(reason, failed=True)
             self.instances.append(instance)
             if arrival.checksum is None:
-                known = details_key(instance), instance.checksum()
-                self._known[arrival.path] = learnt[_order(arrival)] = known
+                self.checksums[arrival.sop_uid] = learnt[_order(arrival)] = instance.checksum()
         if learnt:
-            self.ledger.describe(self.batch, study_key(self.instances[-1].header), learnt)
+            self.ledger.arrivals.keep_checksums(learnt)
 
     def transfer(self, stack: Stack) -> Transfer:
         """The facts for `holds`. Those about missing slices don't concern a whole object."""
         own = [self.copies[instance.sop_uid] for instance in stack.instances]
         latest = [copies[-1] for copies in own]
         sent = sorted((arrival for copies in own for arrival in copies), key=_order)
-        oldest: dict[str | None, int] = {}
-        for arrival in sorted(latest, key=_order):
-            oldest.setdefault(self._known[arrival.path][0], _order(arrival))
         titles = dict.fromkeys((a.calling_ae, a.called_ae) for a in reversed(sent))
         transfer = Transfer(
             titles=tuple(reversed(titles)),
-            checksum=digest_of(sorted(str(self._known[arrival.path][1]) for arrival in latest)),
-            corrected=any(self.ledger.corrected_at(key) > at for key, at in oldest.items()),
+            checksum=digest_of(sorted(str(self.checksums[each.sop_uid]) for each in latest)),
+            corrected=any(map(self.ledger.history.is_outdated, {each.details for each in latest})),
         )
         is_whole = stack.first.instance.is_whole
-        return transfer if is_whole else self._with_absences(transfer, min(oldest.values()))
+        return transfer if is_whole else self._with_absences(transfer, min(map(_order, latest)))
 
     def checksum_of(self, paths: Sequence[Path]) -> str | None:
         """What `Transfer.checksum` is for these files of the spool; None if one is gone."""
@@ -95,7 +91,7 @@ class ReceivedSeries:
 
     def _with_absences(self, transfer: Transfer, oldest: int) -> Transfer:
         """`oldest` is the stack's first arrival. A slice that moved before that is no loss."""
-        missed, interrupted = self.ledger.missed(self.batch)
+        missed, interrupted = self.ledger.arrivals.missed(self.batch)
         absent = [a for a in self.latest if a.is_slice and not a.path]
         broken = sum(arrival.is_slice for arrival, _ in self.unreadable)
         broken += sum(each.lacks_pixels for each in self.instances)

@@ -1,7 +1,8 @@
 """The spool's folder. No name in it comes from a sender.
 
 spool.json   the format version, and an identity that keeps apart the nodes on one Redis
-incoming/    objects still being received, and notes of misses that the ledger had no room for
+incoming/    objects still being received, marks of the series that are still being sent, and
+             notes of misses that the ledger had no room for
 images/      objects acknowledged
 jobs/        a folder for each job, with its attempts
 """
@@ -24,6 +25,7 @@ class Spool:
     def __init__(self, data_dir: Path) -> None:
         """Open the spool that a node has made in `data_dir`."""
         self.root = spool_root(data_dir)
+        self.incoming = self.root / "incoming"
         self._latest = 0
         try:
             about = json.loads((self.root / "spool.json").read_bytes())
@@ -58,7 +60,7 @@ class Spool:
         return cls(data_dir)
 
     def new_incoming(self) -> Path:
-        return self.root / "incoming" / f"{secrets.token_hex(12)}.dcm"
+        return self.incoming / f"{secrets.token_hex(12)}.dcm"
 
     def keep(self, incoming: Path) -> str:
         """Make a received file durable. Returns its path relative to the spool."""

@@ -6,6 +6,9 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+from pydicom import uid
+from pynetdicom.dsutils import encode
+
 from dicom_node.demo.pacs import StandInPacs
 from tests.nodes import Node, children, is_alive
 from tests.phantoms import photograph, slices
@@ -115,3 +118,22 @@ def test_a_job_whose_result_cannot_be_written_waits_until_it_can(tmp_path, pacs)
         node.until(lambda: any("cannot use the spool" in job.reason for job in node.jobs()))
         resource.prlimit(worker, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         node.reaches("delivered")
+
+
+def test_a_kill_between_two_images_holds_their_series_and_no_other(tmp_path, pacs):
+    *most, last = slices()
+    with Node(tmp_path, pacs_port=pacs.port, node={"quiet_seconds": 600}) as node:
+        node.send(slices())
+        wire = Wire(node.port)
+        wire.associate(uid.ExplicitVRLittleEndian)
+        for image in most:
+            wire.begin_store(image.SOPInstanceUID)
+            wire.data(encode(image, False, True), last=True)
+            assert wire.status() == 0
+        kill(node)
+        node.configure(node={"quiet_seconds": 1})
+        node.start()
+        node.until(lambda: len(node.jobs()) == 2 and node.jobs()[1].result)
+        assert "broke off" in node.reaches("delivered", "held")[1].reason
+        node.send([last])
+        node.reaches("delivered", "superseded", "delivered")

@@ -1,19 +1,15 @@
 """The console on a data folder that dicom-node 0.1.0 made."""
 
 import re
-import tarfile
-from pathlib import Path
 
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.states import State
 from tests.consoles import Visitor, serving, words
 
 
-def test_the_results_that_were_held_can_be_read(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+def test_the_results_that_were_held_can_be_read(old, tmp_path):
     (path := tmp_path / "new.toml").write_text("[node]\n[web]\n")
-    with serving(path, ledger := Ledger(tmp_path / "var")) as console:
+    with serving(path, ledger := Ledger(old)) as console:
         reviewer = Visitor(console.url)
         reviewer.log_in(name="rita")
         assert all(reviewer.get(f"/jobs/{job.id}").ok for job in ledger.jobs.each())

@@ -2,9 +2,7 @@
 
 import signal
 import sqlite3
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from pydicom import dcmread
@@ -24,13 +22,6 @@ SETTINGS = {"extra_ae_titles": ["REVIEW", "BRAIN"], "retention_days": 100_000}
 KEPT = ("id", "state", "reason", "patient_id", "accession", "series_uid", "frames", "created")
 
 
-@pytest.fixture
-def old(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path / "var"
-
-
 def rows(path, sql):
     with closing(sqlite3.connect(path)) as ledger:
         return ledger.execute(sql).fetchall()
@@ -41,7 +32,7 @@ def test_the_ledger_opens_whole_and_leaves_a_copy_to_go_back_to(old):
     queries.append("SELECT id, sop_uid, path FROM instances")
     jobs, events, version, instances = before = [rows(old / "ledger.sqlite", q) for q in queries]
     ledger = Ledger(old)
-    assert [rows(old / "ledger.sqlite", q) for q in queries] == [jobs, events, [(2,)], instances]
+    assert [rows(old / "ledger.sqlite", q) for q in queries] == [jobs, events, [(3,)], instances]
     assert [rows(old / "ledger-format-1.sqlite", q) for q in queries] == before
     assert version == [(1,)] and not rows(old / "ledger.sqlite", "PRAGMA foreign_key_check")
     first, second = (job for job in ledger.jobs.each() if job.accession == "late")
