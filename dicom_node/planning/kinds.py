@@ -3,11 +3,11 @@
 import re
 
 from dicom_node.planning.body_parts import is_elsewhere
-from dicom_node.planning.sequences import SHOWN, sequences, weightings
-from dicom_node.planning.words import any_word
 from dicom_node.reader.frame import Frame
 from dicom_node.reader.instance import SECTIONAL_MODALITIES
+from dicom_node.reader.sequences import SHOWN, sequences, weightings
 from dicom_node.reader.stack import Stack
+from dicom_node.reader.words import any_word
 from segmentation.manifest import Manifest
 
 NO_PIXELS = "the image has no pixel data; it may have been cut short"

@@ -12,8 +12,8 @@ from dicom_node.planning.completeness import has_all_announced, incompleteness
 from dicom_node.planning.kinds import fault_of, unsuitability, unusual_kind
 from dicom_node.planning.matching import mismatch
 from dicom_node.planning.routes import Route
-from dicom_node.planning.sequences import sequences, shows_enhancement
 from dicom_node.planning.spec import Outputs, Source, SourceFrame
+from dicom_node.reader.sequences import sequences, shows_enhancement
 from dicom_node.reader.stack import Stack
 from segmentation.bundle import Bundle
 from segmentation.manifest import Manifest

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from dicom_node.planning.outcome import Measurement
-from dicom_node.planning.sequences import SHOWN, sequences
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.frame import Frame
 from dicom_node.reader.instance import Instance
+from dicom_node.reader.sequences import SHOWN, sequences
 from dicom_node.records import digest_of
 from dicom_node.results import source
 from dicom_node.results.uids import derived_uid

@@ -8,10 +8,10 @@ from dicom_node.ledger import Ledger
 from dicom_node.ledger.jobs import Job
 from dicom_node.ledger.states import State
 from dicom_node.planning.outcome import Outcome, reference_of
-from dicom_node.planning.sequences import SHOWN
 from dicom_node.planning.spec import Source
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
+from dicom_node.reader.sequences import SHOWN
 from dicom_node.spool.attempt import Attempt
 
 

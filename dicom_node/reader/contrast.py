@@ -2,8 +2,8 @@
 
 import re
 
-from dicom_node.planning.words import any_word
 from dicom_node.reader.frame import Frame
+from dicom_node.reader.words import any_word
 
 NO_AGENT = re.compile(
     r"[\W\d_]*(ml|cc)?|(no|non|none|not|n|nil|off|false|w/o|wo|without|nocontrast|noncontrast"

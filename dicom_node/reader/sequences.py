@@ -2,9 +2,9 @@
 
 import re
 
-from dicom_node.planning.contrast import has_contrast
-from dicom_node.planning.words import any_word
+from dicom_node.reader.contrast import has_contrast
 from dicom_node.reader.frame import Frame
+from dicom_node.reader.words import any_word
 
 T1, T1CE, T2, FLAIR = "t1", "t1ce", "t2", "flair"
 SHOWN = {T1CE: "T1ce", FLAIR: "FLAIR", T2: "T2", T1: "T1"}  # any other sequence is as it is shown
