@@ -82,7 +82,7 @@ def show(
         print(f"  {peer} {'has' if has_it else 'may have'} this result")
     if outcome:
         for measurement in outcome.measurements:
-            print(f"  {measurement.label}: {measurement.value:.4g} {measurement.unit}")
+            print(f"  {measurement}")
         for file in outcome.files:
             print(f"  {file.kind}: {file.sop_instance_uid}")
     for event in timeline:

@@ -27,9 +27,35 @@ class ResultFile(Record):
 
 
 class Measurement(Record):
+    """A segment's size, and whatever else its bundle asks for.
+
+    Attributes:
+        side: That of its largest lesion, whose axes in the axial plane follow.
+    """
+
     label: str
     value: float
     unit: str
+    lesions: int | None = None
+    side: str | None = None
+    long_axis_mm: float | None = None
+    short_axis_mm: float | None = None
+
+    @property
+    def details(self) -> str:
+        """What is known of its lesions, such as "2 lesions, the largest left, 31 × 24 mm"."""
+        if not self.value:
+            return ""
+        count = self.lesions and f"{self.lesions} lesion{'s' * (self.lesions > 1)}"
+        axes = self.long_axis_mm and f"{self.long_axis_mm:.0f} × {self.short_axis_mm:.0f} mm"
+        largest = ", ".join(filter(None, [self.side, axes]))
+        if largest and self.lesions != 1:
+            largest = f"the largest {largest}"
+        return ", ".join(filter(None, [count, largest]))
+
+    def __str__(self) -> str:
+        size = f"{self.value:.4g} {self.unit}" if self.value else "none found"
+        return "; ".join(filter(None, [f"{self.label}: {size}", self.details]))
 
 
 class Outcome(Record):
