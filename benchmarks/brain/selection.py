@@ -14,9 +14,9 @@ from segmentation.plans import ComponentFilter
 from training.recipe import read_settings
 
 FILTERS = {
-    "least_ml": (0.3, 0.6, 1),
-    "least_chance": (0.7, 0.75, 0.8, 0.85),
-    "large_ml": (8, 15, 30),
+    "least_ml": (0.3, 1, 2),
+    "least_chance": (0.6, 0.65, 0.7, 0.75, 0.8),
+    "large_ml": (8, 15, 30, 60),
     "least_segment_ml": (0, 0.1, 0.3),
 }
 CERTAINTIES = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8)
@@ -25,7 +25,8 @@ PROBABILITIES = (0.01, 0.02, 0.05, 0.1)
 
 
 def selection(out: Path) -> Iterator[str]:
-    rules = ComponentFilter(**read_settings(RECIPE)["pieces"])
+    settings = read_settings(RECIPE)
+    rules = ComponentFilter(**settings["pieces"])
     for kind in KINDS:
         yield f"Fusion by {kind}, out of fold:"
         rows = _rows(read_records(out, kind), rules)
@@ -33,7 +34,7 @@ def selection(out: Path) -> Iterator[str]:
             means = " / ".join(f"{mean:.1f}" for mean in np.mean(scores, axis=0))
             yield f"| {row} | {len(scores)} | {means} |"
         yield f"Mean of the figures with a tumour: {_merit(rows, tumours_only=True):.1f}"
-    records = read_records(out, KINDS[0])
+    records = read_records(out, settings["architecture"]["fusion"]["kind"])
     filters = [
         ComponentFilter(**dict(zip(FILTERS, v, strict=True))) for v in product(*FILTERS.values())
     ]
