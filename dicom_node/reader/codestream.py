@@ -1,29 +1,59 @@
-"""The size that a compressed frame itself announces, which is what its decoder will allocate."""
+"""What a compressed frame says of itself. That outranks its header, and is what gets allocated."""
 
 import struct
+from typing import NamedTuple
 
-JPEG_START = b"\xff\xd8"
-JPEG_END = b"\xff\xd9"
+from pydicom import uid
+
+JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 J2K_START = b"\xff\x4f\xff\x51"
+RLE_FIRST_OFFSET = (64).to_bytes(4, "little")
 # Start Of Frame for each JPEG process and for JPEG-LS; and the hierarchical process's own size.
 FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7, 0xDE} - {0xC4, 0xC8, 0xCC}
 
 
-def jpeg_shape(frame: bytes) -> tuple[int, int, int] | None:
-    """Rows, columns and samples of a JPEG or JPEG-LS frame; None if it doesn't say."""
-    at = frame.find(JPEG_START, 0, 16) + 2
-    while at >= 2 and at + 10 <= len(frame) and (at := frame.find(b"\xff", at, -9)) >= 0:
-        marker, length, _, rows, columns, samples = struct.unpack_from(">xBHBHHB", frame, at)
+class Codestream(NamedTuple):
+    """A frame's own header.
+
+    Attributes:
+        syntax: A transfer syntax whose decoder reads it.
+        shape: Its rows, columns and samples. RLE states none.
+        bits: The precision of a JPEG's samples.
+    """
+
+    syntax: uid.UID
+    shape: tuple[int, int, int] | None = None
+    bits: int = 0
+
+
+def codestream_of(frame: bytes) -> Codestream | None:
+    """None for a frame in no form that the node decodes."""
+    if frame[1:8] == bytes(3) + RLE_FIRST_OFFSET:
+        return Codestream(uid.RLELossless)
+    return _jpeg(frame) if JPEG_START in frame[:16] else _jpeg2000(frame)
+
+
+def lacks_end_marker(frame: bytes) -> bool:
+    """Whether a JPEG does. A marker before its last scan is a thumbnail's."""
+    return frame.rfind(JPEG_END) <= frame.rfind(JPEG_SCAN)
+
+
+def _jpeg(frame: bytes) -> Codestream | None:
+    at = frame.find(JPEG_START) + 2
+    while at + 10 <= len(frame) and (at := frame.find(b"\xff", at, -9)) >= 0:
+        marker, length, bits, rows, columns, samples = struct.unpack_from(">xBHBHHB", frame, at)
         if marker in FRAME_MARKERS:
-            return rows, columns, samples
+            lossy = uid.JPEGBaseline8Bit if bits == 8 else uid.JPEGExtended12Bit
+            syntax = {0xC3: uid.JPEGLossless, 0xF7: uid.JPEGLSNearLossless}.get(marker, lossy)
+            return Codestream(syntax, (rows, columns, samples), bits)
         at += 1 if marker in (0x00, 0xFF) else 2 + length
     return None
 
 
-def jpeg2000_shape(frame: bytes) -> tuple[int, int, int] | None:
-    """Rows, columns and samples of a JPEG 2000 frame, with or without a JP2 wrapper."""
+def _jpeg2000(frame: bytes) -> Codestream | None:
+    """With or without a JP2 wrapper."""
     at = frame.find(J2K_START)
     if at < 0 or at + 42 > len(frame) or (at and frame.count(J2K_START) > 1):
         return None
     right, bottom, left, top, samples = struct.unpack_from(">8x4I16xH", frame, at)
-    return bottom - top, right - left, samples
+    return Codestream(uid.JPEG2000, (bottom - top, right - left, samples))

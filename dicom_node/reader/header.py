@@ -40,6 +40,10 @@ class Header:
     def __contains__(self, attribute: Attribute) -> bool:
         return tag_of(attribute) in self.index.offsets
 
+    @property
+    def little_endian(self) -> bool:
+        return self._parser.little_endian
+
     def binary(self, attribute: Attribute) -> bytes:
         """An attribute's bytes, uninterpreted."""
         value = self._value(tag_of(attribute))

@@ -1,6 +1,7 @@
 """One received object: its header, and where it lies."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +28,11 @@ IDENTITY = (
 SECTIONAL_MODALITIES = frozenset({"CT", "MR", "PT"})
 PHOTOGRAPHIC_MODALITIES = frozenset({"OP", "XC"})
 PLACING = ("ImagePositionPatient", "PerFrameFunctionalGroupsSequence")
-RESULT_MODALITIES = frozenset({"SEG", "RTDOSE"})
+RESULT_MODALITIES = frozenset({"SEG", "RTSTRUCT", "RTDOSE"})
+PHOTOMETRICS = {
+    re.sub("[ _]", "", name): name
+    for name in ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR", "YBR_FULL", "YBR_FULL_422")
+}
 SECONDARY_CAPTURE = uid.SecondaryCaptureImageStorage  # its multi-frame kinds share this prefix
 
 
@@ -69,6 +74,12 @@ class Instance:
         return rows, columns, self.header.count("SamplesPerPixel") or 1
 
     @cached_property
+    def photometric(self) -> str:
+        """Photometric Interpretation, spelt as the standard spells it."""
+        written = self.header.text("PhotometricInterpretation").upper()
+        return PHOTOMETRICS.get(re.sub("[ _-]", "", written), written)
+
+    @cached_property
     def excess(self) -> str | None:
         """Why the object alone is past a limit."""
         return limits.excess(self.frame_count, *self.frame_shape)
@@ -90,7 +101,7 @@ class Instance:
 
     @cached_property
     def is_result(self) -> bool:
-        """Whether it is a segmentation or a dose, or anything that this software wrote."""
+        """Whether it is a segmentation, contours or a dose, or was written by this software."""
         maker, description = map(self.header.text, ("Manufacturer", "SeriesDescription"))
         ours = maker == OUR_MANUFACTURER and description.startswith("AI ")
         return ours or self.modality in RESULT_MODALITIES

@@ -1,40 +1,53 @@
-"""Stored pixel values, from any supported transfer syntax, with sizes checked first."""
+"""Stored pixel values, with sizes checked first.
+
+The pixel data itself tells how it is encoded, as programs that convert a file often forget its
+transfer syntax, and a file with no meta header states none.
+"""
 
 from collections.abc import Iterator, Sequence
-from io import BytesIO
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
 from pydicom import uid
 from pydicom.datadict import keyword_for_tag
-from pydicom.encaps import encapsulate, generate_frames
+from pydicom.encaps import encapsulate, generate_fragments, generate_frames
 from pydicom.pixels import get_decoder
 
-from dicom_node.reader.codestream import JPEG_END, jpeg2000_shape, jpeg_shape
+from dicom_node.reader import colours
+from dicom_node.reader.codestream import JPEG_END, Codestream, codestream_of, lacks_end_marker
 from dicom_node.reader.decoding import MALFORMED
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.files import read_pixel_element
 from dicom_node.reader.instance import Instance
+from dicom_node.reader.parser import UNDEFINED_LENGTH
 
 # Where pydicom would try a slower plugin first.
-PLUGINS = {uid.JPEGBaseline8Bit: "pillow", **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls")}
-LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+PLUGINS = {uid.JPEGBaseline8Bit: "pillow", uid.JPEGLSNearLossless: "pyjpegls"}
+GE_BIG_ENDIAN_PIXELS = "1.2.840.113619.5.2"
+ITEM_TAG = b"\xfe\xff\x00\xe0"
+# A JPEG decoder ignores this after a whole scan, and takes it for pixels after any other.
+NOISE = b"".join(bytes(range(85, 149)) + bytes([0xFF, 0xD0 + n]) for n in range(8))
 Options = dict[str, Any]
 
 
 def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.ndarray]:
     """These frames, each (rows, columns) or (rows, columns, 3) in RGB."""
-    syntax, options = instance.syntax, _options(instance)
-    decoded_bytes = (
-        instance.frame_count * prod(instance.frame_shape) * options["bits_allocated"] // 8
-    )
-    element = read_pixel_element(instance.path, instance.header, pixel_bytes=decoded_bytes)
+    options = _options(instance)
+    size = instance.frame_count * prod(instance.frame_shape) * options["bits_allocated"] // 8
+    element = read_pixel_element(instance.path, instance.header, pixel_bytes=size)
     options |= {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
+    data, said_to_be_native = (
+        element.value or b"",
+        instance.syntax in uid.UncompressedTransferSyntaxes,
+    )
     try:
-        decode = _compressed if syntax.is_compressed else _native
-        yield from decode(element.value or b"", syntax, indices, options)
+        if element.length == UNDEFINED_LENGTH or (data[:4] == ITEM_TAG and not said_to_be_native):
+            frames = _split(data, instance.frame_count)
+            yield from (_decompressed(frames[index], instance, options) for index in indices)
+        else:
+            yield from _native(data, instance, indices, options, is_full_size=len(data) >= size)
     except (*MALFORMED, RuntimeError, SyntaxError) as error:  # the last is Pillow's
         cause = " ".join(str(error).split())[:200]
         raise UnreadableError(f"the pixel data can't be decoded: {cause}") from error
@@ -50,7 +63,8 @@ def _options(instance: Instance) -> Options:
         raise UnreadableError(
             f"the image has no pixels, or unusable ones: {samples} samples of {bits} bits"
         )
-    colours = header.text("PhotometricInterpretation").upper()
+    if instance.photometric == "HSV":
+        raise UnreadableError("the image is in HSV, a retired colour space")
     return {
         "rows": rows,
         "columns": columns,
@@ -58,62 +72,86 @@ def _options(instance: Instance) -> Options:
         "number_of_frames": instance.frame_count,
         "allow_excess_frames": False,
         "bits_allocated": bits,
-        "bits_stored": header.count("BitsStored") or bits,
+        "bits_stored": min(header.count("BitsStored") or bits, bits),
         "pixel_representation": header.count("PixelRepresentation"),
-        "planar_configuration": header.count("PlanarConfiguration"),
-        "photometric_interpretation": colours or ("RGB" if samples == 3 else "MONOCHROME2"),
+        "planar_configuration": 0,
+        "photometric_interpretation": "RGB" if samples == 3 else "MONOCHROME2",  # as stored
     }
 
 
 def _native(
-    data: bytes, syntax: uid.UID, indices: Sequence[int], options: Options
+    data: bytes, instance: Instance, indices: Sequence[int], options: Options, *, is_full_size: bool
 ) -> Iterator[np.ndarray]:
-    decoder = get_decoder(syntax)
+    header, syntax = instance.header, instance.syntax
+    is_big_endian = not header.little_endian or syntax == GE_BIG_ENDIAN_PIXELS
+    if syntax.is_private and not is_big_endian:
+        raise UnreadableError(f"the pixel data is in the private transfer syntax {syntax}")
+    decoder = get_decoder(uid.ExplicitVRBigEndian if is_big_endian else uid.ExplicitVRLittleEndian)
+    is_colour, planar = options["samples_per_pixel"] == 3, header.count("PlanarConfiguration") == 1
+    is_subsampled = is_colour and instance.photometric == "YBR_FULL_422" and not is_full_size
+    shift = _unused_low_bits(data, instance, options, ">" if is_big_endian else "<")
+    options = options | {"bits_stored": options["bits_stored"] + shift}
+    if is_subsampled:
+        options["photometric_interpretation"] = "YBR_FULL_422"  # which pydicom converts
     for index in indices:
-        yield decoder.as_array(data, index=index, **options)[0]
+        pixels = decoder.as_array(data, index=index, **options)[0]
+        pixels = pixels >> shift if shift else pixels
+        if is_colour and not is_subsampled:
+            pixels = colours.arranged(pixels, said_to_be_planar=planar)
+            pixels = colours.as_rgb(pixels, instance.photometric)
+        yield pixels
 
 
-def _compressed(
-    data: bytes, syntax: uid.UID, indices: Sequence[int], options: Options
-) -> Iterator[np.ndarray]:
-    decoder, announced = get_decoder(syntax), options["number_of_frames"]
-    frames = list(generate_frames(data, number_of_frames=announced))
+def _unused_low_bits(data: bytes, instance: Instance, options: Options, order: str) -> int:
+    """How far High Bit moves the values up in their words, if the words bear that out."""
+    top = instance.header.count("HighBit") + 1
+    if not options["bits_stored"] < top <= options["bits_allocated"] == 16:
+        return 0
+    shift = top - options["bits_stored"]
+    used = np.bitwise_or.reduce(np.frombuffer(data, f"{order}u2", len(data) // 2))
+    return 0 if used % (1 << shift) else shift
+
+
+def _split(data: bytes, announced: int) -> list[bytes]:
+    """The offset table is often wrong, so it is read only where nothing else parts the frames."""
+    _, *frames = generate_fragments(data)
+    if announced == 1:
+        return [b"".join(frames)]
+    if len(frames) > announced:
+        frames = list(generate_frames(data, number_of_frames=announced))
     if len(frames) < announced:
         raise UnreadableError(f"the image holds {len(frames)} of its {announced} frames")
-    single: Options = options | {
-        "number_of_frames": 1,
-        "planar_configuration": 0,  # the codec decides; a header's 1 is left over from before
-        "decoding_plugin": PLUGINS.get(syntax, ""),
-    }
-    is_true_colour = (options["samples_per_pixel"], options["bits_allocated"]) == (3, 8)
-    for frame in (frames[index] for index in indices):
-        if syntax != uid.RLELossless:
-            _check_codestream(frame, syntax, options)
-        if syntax in LOSSY_JPEG and is_true_colour:
-            yield _colour_jpeg(frame, said_to_be_rgb=options["photometric_interpretation"] == "RGB")
-        else:
-            yield decoder.as_array(encapsulate([frame]), index=0, **single)[0]
+    return frames
 
 
-def _colour_jpeg(frame: bytes, *, said_to_be_rgb: bool) -> np.ndarray:
-    """RGB, converted by libjpeg-turbo as it decodes, several times faster than by pydicom.
+def _decompressed(frame: bytes, instance: Instance, options: Options) -> np.ndarray:
+    if (stream := codestream_of(frame)) is None:
+        raise UnreadableError(
+            f"the pixel data is damaged, or can't be decoded as {instance.syntax.name}"
+        )
+    if stream.shape not in (None, instance.frame_shape):
+        own, said = (
+            "×".join(map(str, shape or ())) for shape in (stream.shape, instance.frame_shape)
+        )
+        raise UnreadableError(f"the compressed frame is {own}, but its header says {said}")
+    decode = partial(_decoded, stream=stream, photometric=instance.photometric, options=options)
+    if stream.syntax not in uid.JPEGTransferSyntaxes or not lacks_end_marker(frame):
+        return decode(frame)
+    pixels = decode(frame + JPEG_END)  # JPEG's decoders make up what is missing; the others fail
+    if not np.array_equal(pixels, decode(frame.rstrip(b"\xff") + NOISE + JPEG_END)):
+        raise UnreadableError("the pixel data is cut short")
+    return pixels
 
-    Headers often say RGB of a camera's ordinary YCbCr file, so they are believed only where the
-    frame gives no sign of its own: a marker, components named R, G and B, or subsampling.
-    """
-    image = JpegImageFile(BytesIO(frame))
-    names, across, down, _ = zip(*image.layer, strict=True)
-    marked = image.info.keys() & {"jfif", "exif", "adobe"} or bytes(names) == b"RGB"
-    if said_to_be_rgb and not marked and len({*across, *down}) == 1:
-        image.draft("YCbCr", None)  # that is, convert nothing
-    return np.asarray(image)
 
-
-def _check_codestream(frame: bytes, syntax: uid.UID, options: Options) -> None:
-    own = (jpeg2000_shape if syntax in uid.JPEG2000TransferSyntaxes else jpeg_shape)(frame)
-    announced = (options["rows"], options["columns"], options["samples_per_pixel"])
-    if own is None or frame.rfind(JPEG_END) < 0:
-        raise UnreadableError(f"the pixel data is cut short, or is not {syntax.name}")
-    if own != announced:
-        sizes = ["×".join(map(str, shape)) for shape in (own, announced)]
-        raise UnreadableError(f"the compressed frame is {sizes[0]}, but its header says {sizes[1]}")
+def _decoded(frame: bytes, stream: Codestream, photometric: str, options: Options) -> np.ndarray:
+    is_colour = options["samples_per_pixel"] == 3
+    if is_colour and stream.syntax == uid.JPEGBaseline8Bit:
+        return colours.from_jpeg(frame, photometric)
+    single = options | {"number_of_frames": 1, "decoding_plugin": PLUGINS.get(stream.syntax, "")}
+    if stream.syntax in uid.JPEGTransferSyntaxes:  # pydicom sees to the others' precision
+        bits = 8 if stream.bits <= 8 else 16
+        single |= {"bits_allocated": bits, "bits_stored": min(options["bits_stored"], bits)}
+    pixels = get_decoder(stream.syntax).as_array(encapsulate([frame]), index=0, raw=True, **single)[
+        0
+    ]
+    return colours.as_rgb(pixels, photometric) if is_colour else pixels

@@ -10,7 +10,7 @@ from dicom_node.reader.frame import Frame
 
 def photograph(stored: np.ndarray, frame: Frame) -> np.ndarray:
     """(rows, columns, 1 or 3): uint8 if it was stored plainly so, and otherwise float32."""
-    if frame.text("PhotometricInterpretation") == "PALETTE COLOR":
+    if frame.instance.photometric == "PALETTE COLOR":
         stored = _looked_up(stored, frame)
     if stored.ndim == 3:
         return stored if stored.dtype == np.uint8 else stored.astype(np.float32)
@@ -52,7 +52,7 @@ def settle(frames: np.ndarray, *, inverted: bool) -> None:
 
 
 def is_inverted(frame: Frame) -> bool:
-    return frame.text("PhotometricInterpretation").upper() == "MONOCHROME1"
+    return frame.instance.photometric == "MONOCHROME1"
 
 
 def _is_plain(frame: Frame) -> bool:
@@ -74,7 +74,7 @@ def _padding(stored: np.ndarray, frame: Frame) -> list[int]:
 
 
 def _looked_up(stored: np.ndarray, frame: Frame) -> np.ndarray:
-    palette = frame.text("PhotometricInterpretation") == "PALETTE COLOR"
+    palette = frame.instance.photometric == "PALETTE COLOR"
     try:
         if palette:
             return apply_color_lut(stored, frame.instance.header.dataset)[..., :3]
