@@ -37,6 +37,9 @@ class Association:
     on_complete: Callable[[], None]
     open_series: str | None = None  # the one whose slices it was sending last
 
+    def __post_init__(self) -> None:
+        self._mark = self.intake.misses.new_mark()
+
     def serve(self) -> None:
         link = self.session.link
         try:
@@ -71,6 +74,7 @@ class Association:
         finally:
             if self.open_series:
                 self.intake.misses.note_interruption(self.open_series)
+            self._mark.move_to(None)
 
     def _negotiate(self) -> dict[int, str]:
         config, link = self.config(), self.session.link
@@ -111,6 +115,7 @@ class Association:
         else:
             awaited = series_uid if wait > Wait.NOTHING else None
             self.open_series = series_uid if wait == Wait.QUIET else None
+            self._mark.move_to(self.open_series)
             self.session.stored(awaited, quiet_seconds=config.node.quiet_seconds)
             self._answer(command, Status.SUCCESS)
             if awaited is None:

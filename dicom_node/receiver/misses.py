@@ -9,6 +9,7 @@ from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.receiver.opening import Miss, miss_in
 from dicom_node.spool.folder import Spool
+from dicom_node.spool.open_series import OpenSeries
 
 NOTE = ".missed"
 
@@ -16,7 +17,7 @@ NOTE = ".missed"
 class Misses:
     def __init__(self, spool: Spool, ledger: Ledger) -> None:
         self._root = spool.root
-        self._incoming = spool.root / "incoming"
+        self._incoming = spool.incoming
         self._arrivals = ledger.arrivals
 
     def note(self, miss: Miss) -> str | None:
@@ -29,6 +30,10 @@ class Misses:
 
     def note_interruption(self, series_uid: str) -> None:
         self._enter("", series_uid)
+
+    def new_mark(self) -> OpenSeries:
+        """For one association, so that it counts as interrupted if the node is killed."""
+        return OpenSeries(self._incoming)
 
     def enter_notes(self) -> None:
         """Enter what a full disk kept out of the ledger. Nothing may be planned before this."""
