@@ -1,23 +1,31 @@
 """A peer as a Study Root query and retrieve provider (PS3.4 annex C)."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
 from pydicom import Dataset
 from pydicom.uid import UID
 from pynetdicom import Association
+from pynetdicom.dsutils import encode
 
-from dicom_node.backfill.query import Query, Study
+from dicom_node.backfill.query import Study
 from dicom_node.config.schema import Config
-from dicom_node.errors import ConfigError, NodeError
+from dicom_node.errors import ConfigError
+from dicom_node.logs import printable
+from dicom_node.reader.header import Header
 from dicom_node.sender.associate import associate
 from dicom_node.sender.errors import PeerError
 
 FIND = UID("1.2.840.10008.5.1.4.1.2.2.1")
 MOVE = UID("1.2.840.10008.5.1.4.1.2.2.2")
-PENDING, UNKNOWN_DESTINATION = (0xFF00, 0xFF01), 0xA801
+UNKNOWN_DESTINATION, SOME_WARNED = 0xA801, 0xB000
+STOPPED_SHORT = (0xFE00, 0xB001, 0xA700)  # cancelled, at a limit, or out of resources
 LOW_PRIORITY = 2
 MOVE_SECONDS = 1800  # a peer need say nothing until it has sent the whole study
+
+
+class StoppedShortError(PeerError):
+    """The peer ended a query before it had given every match."""
 
 
 class Archive:
@@ -30,36 +38,54 @@ class Archive:
         self.name = name
         self._config = config
 
-    def find(self, query: Query, *, limit: int) -> list[Study]:
-        """The newest first."""
-        studies: dict[str, Study] = {}
+    def find(self, request: Dataset) -> Generator[Header, None, None]:
+        """The answers to a C-FIND as they come. Closing it aborts the query."""
+        has_answered = False
         with self._associated(FIND) as association:
-            request = query.identifier()
             for status, answer in association.send_c_find(request, FIND, priority=LOW_PRIORITY):
-                if status.get("Status") not in (0, *PENDING):
-                    raise PeerError(self._explained("C-FIND", status))
-                if answer and (study := query.study(answer)):
-                    studies[study.uid] = study
-                if len(studies) > limit:
-                    raise NodeError(f"over {limit} studies match: ask for fewer, or raise --limit")
-        return sorted(studies.values(), key=lambda study: study.date, reverse=True)
+                code = status.get("Status")
+                if answer:
+                    has_answered = True
+                    yield _as_header(answer)
+        if code in STOPPED_SHORT or (code and has_answered):
+            raise StoppedShortError(f"{self.name} gave only some of its answers to a query")
+        if code != 0:
+            raise PeerError(self._explained("C-FIND", status))
+
+    def modalities(self, study_uid: str) -> tuple[str, ...]:
+        """Those of a study's series."""
+        request = _request("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality="")
+        answers = self.find(request)
+        ours = (each for each in answers if each.text("StudyInstanceUID") in (study_uid, ""))
+        return tuple(sorted({printable(each.text("Modality")).upper() for each in ours} - {""}))
 
     def move(self, study: Study) -> int:
         """Have the peer send a study to the node. Returns how many objects it sent."""
-        request, title = Dataset(), self._config.node.ae_title
-        request.QueryRetrieveLevel, request.StudyInstanceUID = "STUDY", study.uid
+        return self._move(_request("STUDY", StudyInstanceUID=study.uid))
+
+    def move_series(self, study_uid: str, series_uid: str) -> int:
+        """Have the peer send one series to the node. Returns how many objects it sent."""
+        return self._move(
+            _request("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid)
+        )
+
+    def _move(self, request: Dataset) -> int:
+        title, status = self._config.node.ae_title, Dataset()
         with self._associated(MOVE) as association:
             association.dimse_timeout = association.network_timeout = MOVE_SECONDS
-            answers = association.send_c_move(request, title, MOVE, priority=LOW_PRIORITY)
-            *_, (status, _) = answers
+            for answer, _ in association.send_c_move(request, title, MOVE, priority=LOW_PRIORITY):
+                status.pop("Status", None)
+                status.update(answer)  # the last answer need not repeat the counts
         sent = sum(status.get(f"NumberOf{k}Suboperations") or 0 for k in ("Completed", "Warning"))
         if lost := status.get("NumberOfFailedSuboperations"):
             raise PeerError(
                 f"{self.name} could not send {lost} of {sent + lost} objects: check its address "
                 f"for {title}, and the node's refused callers"
             )
-        if status.get("Status") != 0:
+        if (code := status.get("Status")) != 0 and not (code == SOME_WARNED and lost == 0):
             raise PeerError(self._explained("C-MOVE", status))
+        if not sent and "NumberOfCompletedSuboperations" in status:
+            raise PeerError(f"{self.name} sent nothing: it may no longer hold the images")
         return sent
 
     @contextmanager
@@ -69,7 +95,7 @@ class Archive:
                 raise PeerError(f"{self.name} does not offer us {sop_class.name}")
             try:
                 yield association
-            except (NodeError, KeyboardInterrupt):
+            except (GeneratorExit, KeyboardInterrupt):
                 association.abort()  # a release would wait for the rest of the answers
                 raise
 
@@ -82,3 +108,15 @@ class Archive:
         if code == UNKNOWN_DESTINATION:
             return f"{self.name} does not know where {node.ae_title} is: {remedy}"
         return f"{self.name} answered the {service} with status 0x{code:04X}: {remedy}"
+
+
+def _request(level: str, **keys: str) -> Dataset:
+    request = Dataset()
+    request.update({"QueryRetrieveLevel": level, **keys})
+    return request
+
+
+def _as_header(answer: Dataset) -> Header:
+    """A peer's answer is written as carelessly as a file, so it is read as one."""
+    encoded = encode(answer, bool(answer.original_encoding[0]), is_little_endian=True)
+    return Header.read(encoded or b"", until=lambda _: False)

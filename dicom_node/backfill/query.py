@@ -1,14 +1,14 @@
 """Which studies are wanted, and what a peer says of each."""
 
 import re
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from statistics import median_low
 
 from pydicom import Dataset
-from pynetdicom.dsutils import encode
 
 from dicom_node.errors import ConfigError
-from dicom_node.logs import printable
 from dicom_node.reader.header import Header
 
 
@@ -18,7 +18,7 @@ class Study:
 
     uid: str
     date: str
-    modalities: str
+    modalities: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -47,37 +47,72 @@ class Query:
         request.QueryRetrieveLevel = "STUDY"
         request.StudyInstanceUID = ""
         request.StudyDate = "-".join(self._dates) if any(self._dates) else ""
-        for keyword, value in self._exact.items():
+        request.ModalitiesInStudy = self._modality
+        for keyword, value in self._names.items():
             setattr(request, keyword, value)
         return request
 
-    def study(self, answer: Dataset) -> Study | None:
-        """None for an answer that is not what was asked for: some peers match loosely."""
-        header = _as_header(answer)
-        uid, day = header.text("StudyInstanceUID"), header.text("StudyDate")
-        first, last = self._dates
-        if not re.fullmatch(r"[0-9.]{1,64}", uid) or (day and not first <= day <= (last or day)):
+    def study(self, answer: Header) -> Study | None:
+        """None unless the answer shows a match: some peers ignore a key, or match it loosely.
+
+        Many state no modalities of a study. Such a study is returned with none.
+        """
+        uid, day = answer.text("StudyInstanceUID"), _day(answer)
+        stated = "\\".join(answer.texts("ModalitiesInStudy")).upper()
+        modalities = tuple(re.findall(r"[A-Z0-9_]+", stated))
+        is_named = all(
+            not wanted or wanted.casefold() == answer.text(keyword).casefold()
+            for keyword, wanted in self._names.items()
+        )
+        if not (re.fullmatch(r"[0-9.]{1,64}", uid) and is_named and self._spans(answer)):
             return None
-        for keyword, wanted in self._exact.items():
-            given = [value.casefold() for value in header.texts(keyword) if value]
-            if wanted and given and wanted.casefold() not in given:
-                return None
-        return Study(uid, printable(day), printable(" ".join(header.texts("ModalitiesInStudy"))))
+        return Study(uid, day, modalities) if not modalities or self.takes(modalities) else None
+
+    def takes(self, modalities: tuple[str, ...]) -> bool:
+        return not self._modality or self._modality in modalities
+
+    def _spans(self, answer: Header) -> bool:
+        """Whether the answer's date is in the range, if there is one."""
+        (first, last), day = self._dates, _day(answer)
+        return not (first or last) or (bool(day) and first <= day <= (last or day))
+
+    def unstated(self, answer: Header) -> list[str]:
+        """The keys that were given and that every peer must support, but the answer lacks."""
+        given = self._names | {"StudyDate": "".join(self._dates)}
+        return [keyword for keyword, wanted in given.items() if wanted and not answer.text(keyword)]
+
+    def parts(self, answers: Sequence[Header]) -> list["Query"]:
+        """The same query for the day of the middle answer, and for those before and after it.
+
+        There are none unless it has a range of several days, which the peer has heeded.
+        """
+        if self.since == self.until or not answers or not all(map(self._spans, answers)):
+            return []
+        try:
+            middle = date.fromisoformat(median_low(map(_day, answers)))
+            before, after = middle - timedelta(days=1), middle + timedelta(days=1)
+        except (ValueError, OverflowError):
+            return []
+        ranges = ((self.since, before), (middle, middle), (after, self.until))
+        return [
+            replace(self, since=since, until=until)
+            for since, until in ranges
+            if not (since and until and since > until)
+        ]
 
     @property
-    def _exact(self) -> dict[str, str]:
-        return {
-            "AccessionNumber": self.accession.strip(),
-            "PatientID": self.patient_id.strip(),
-            "ModalitiesInStudy": self.modality.strip().upper(),
-        }
+    def _names(self) -> dict[str, str]:
+        return {"AccessionNumber": self.accession.strip(), "PatientID": self.patient_id.strip()}
+
+    @property
+    def _modality(self) -> str:
+        return self.modality.strip().upper()
 
     @property
     def _dates(self) -> list[str]:
         return [day.isoformat().replace("-", "") if day else "" for day in (self.since, self.until)]
 
 
-def _as_header(answer: Dataset) -> Header:
-    """A peer's answer is written as carelessly as a file, so it is read as one."""
-    encoded = encode(answer, bool(answer.original_encoding[0]), is_little_endian=True)
-    return Header.read(encoded or b"", until=lambda _: False)
+def _day(answer: Header) -> str:
+    """Old archives write a date with dots."""
+    return re.sub("[^0-9]", "", answer.text("StudyDate"))[:8]

@@ -36,16 +36,17 @@ def fetch(
     from dicom_node.backfill.archive import Archive
     from dicom_node.backfill.pull import pull
     from dicom_node.backfill.query import Query
+    from dicom_node.backfill.search import find
     from dicom_node.sender.errors import PeerError
 
     site = load_config(config)
     query = Query(accession, patient, since and since.date(), until and until.date(), modality)
     archive, ledger, failed = Archive(site, peer), Ledger(site.node.data_dir), False
-    studies = archive.find(query, limit=limit)
+    studies = find(archive, query, limit=limit)
     if not studies:
         typer.echo(f"{peer} has no such study", err=True)
     for study in studies:
-        state, reason = "found", study.modalities
+        state, reason = "found", " ".join(study.modalities)
         try:
             if not dry_run:
                 state, reason = "fetched", pull(archive, study, ledger, actor=shell_user())

@@ -3,18 +3,24 @@
 import json
 import subprocess
 
+import pytest
+
+from dicom_node.backfill.archive import Archive
+from dicom_node.config.load import load_config
+from dicom_node.sender.errors import PeerError
 from tests.needs import program
 from tests.nodes import Node, route
 from tests.peers import LOOPBACK, Orthanc, Server, free_port
 from tests.phantoms import photograph, save
 
 
-def study(number, patient):
+def study(number, patient, **more):
     return photograph(
         StudyInstanceUID=f"2.25.{number}",
         AccessionNumber=f"ACC{number}",
         PatientID=patient,
         StudyDate=f"2024010{number}",
+        **more,
     )
 
 
@@ -63,7 +69,9 @@ AETable END
 def test_dcmtk_sends_a_study_only_to_a_title_that_it_knows(tmp_path):
     node = Node(tmp_path, routes=[], node={"ae_title": "STRANGER", "extra_ae_titles": ["ADAPTSEG"]})
     (tmp_path / "qr.cfg").write_text(DCMQRSCP.format(port=node.port))
-    files = save([study(1, "A"), study(2, "B")], tmp_path / "images")
+    files = save(
+        [study(1, "A"), study(2, "B"), mr := study(1, "A", Modality="MR")], tmp_path / "images"
+    )
     subprocess.run([program("dcmqridx"), tmp_path / "images", *files], check=True)
     dcmqrscp = [program("dcmqrscp"), "--config", "qr.cfg", node.pacs_port]
     with node, Server(tmp_path, dcmqrscp, node.pacs_port):
@@ -73,3 +81,10 @@ def test_dcmtk_sends_a_study_only_to_a_title_that_it_knows(tmp_path):
         done = node.cli("fetch", "pacs", "--patient", "B")
         assert done.stdout == "fetched  20240102  2.25.2  1 object(s)\n", done
         assert [job.accession for job in node.reaches("skipped")] == ["ACC2"]
+
+        done = node.cli("fetch", "pacs", "--since", "2024-01-01", "--modality", "mr", "--dry-run")
+        assert done.stdout == "found    20240101  2.25.1  MR OP\n", done  # it ignores that key
+        archive = Archive(load_config(node.config), "pacs")
+        assert archive.move_series(mr.StudyInstanceUID, mr.SeriesInstanceUID) == 1
+        with pytest.raises(PeerError, match="sent nothing"):
+            archive.move_series(mr.StudyInstanceUID, "2.25.9")
