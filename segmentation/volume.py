@@ -15,6 +15,7 @@ import SimpleITK as sitk
 from segmentation.resampling import POSITION_TOLERANCE, blurred, placed, resampled, shifted
 
 MAX_GRID_VOXELS = 2**28
+AXIAL_TOLERANCE = 1e-3  # the sine of the angle within which frames count as axial
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,11 @@ class Volume:
         return self.origins @ self.normal
 
     @property
+    def is_axial(self) -> bool:
+        """Whether each frame lies in one of the patient's axial planes."""
+        return bool(np.hypot(*self.normal[:2]) < AXIAL_TOLERANCE)
+
+    @property
     def voxel_volumes(self) -> np.ndarray:
         """(frames,) in mm³. A frame reaches half way to each neighbour, and as far at an end."""
         order = np.argsort(self.heights)
@@ -84,6 +90,23 @@ class Volume:
     def in_plane(self, offsets: np.ndarray) -> np.ndarray:
         """Displacements (..., 3) in LPS as (..., 2) in rows and columns."""
         return offsets @ np.linalg.pinv(np.stack([self.row_step, self.column_step]))
+
+    def points_at(self, indices: np.ndarray) -> np.ndarray:
+        """LPS (..., 3) of (..., 3) indices, which may lie between or beyond ordered frames."""
+        frames = indices[..., 0]
+        before = np.floor(frames).astype(int).clip(0, len(self.origins) - 2)
+        steps = np.diff(self.origins, axis=0)[before]
+        origins = self.origins[before] + (frames - before)[..., None] * steps
+        return origins + indices[..., 1:] @ np.stack([self.row_step, self.column_step])
+
+    def indices_at(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `points_at`."""
+        direction = np.sign(self.heights[-1] - self.heights[0])
+        heights, wanted = direction * self.heights, direction * (points @ self.normal)
+        before = (np.searchsorted(heights, wanted) - 1).clip(0, len(heights) - 2)
+        frames = (before + (wanted - heights[before]) / np.diff(heights)[before])[..., None]
+        within = self.in_plane(points - self.points_at(frames * (1, 0, 0)))
+        return np.concatenate([frames, within], axis=-1)
 
 
 @dataclass(frozen=True)

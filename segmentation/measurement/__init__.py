@@ -1,0 +1,1 @@
+"""What is measured of a mask: its size, its lesions, their side and their diameters."""
