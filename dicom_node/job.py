@@ -11,14 +11,17 @@ from dicom_node.coverage import cut_short
 from dicom_node.holds import Holds
 from dicom_node.planning.outcome import Form, JobError, Outcome
 from dicom_node.planning.spec import JobSpec
+from dicom_node.results.findings import findings_of
 from dicom_node.results.modules import load_standard
-from dicom_node.results.result import Finding, Result
+from dicom_node.results.result import Result
 from dicom_node.results.write import FORMS, write_result
 from dicom_node.sources import LoadedSource, load_sources
 from segmentation.bundle import Bundle
-from segmentation.manifest import CONTRAST_INPUT, Manifest
+from segmentation.manifest import Manifest
 from segmentation.segmenter import Candidate, Prediction, Segmenter, load_segmenter
 from segmentation.volume import Volume
+
+NO_CONTRAST = "the header does not show a contrast-enhanced series"
 
 
 @dataclass
@@ -32,45 +35,50 @@ class LoadedModel:
         load_standard()  # now, so that the first job doesn't wait for it
         self.segmenter = load_segmenter(self.bundle)
 
+    def predict(self, candidates: Sequence[Candidate]) -> Prediction:
+        try:
+            return self.segmenter.segment(candidates)
+        except ValueError as error:
+            raise JobError(f"the model can't take this image: {error}") from error
+
 
 def run_job(
     spec: JobSpec, model: LoadedModel, *, root: Path, out: Path, forms: Sequence[Form] = FORMS
 ) -> Outcome:
     """Segment the spec's sources, whose paths start at `root`, and write the result into `out`."""
+    result, outcome = make_result(spec, model, root=root)
+    timings = dict(outcome.timings)
+    with _timed(timings, "encode"):
+        files = write_result(result, out, forms)
+    return outcome.model_copy(update={"files": files, "timings": timings})
+
+
+def make_result(spec: JobSpec, model: LoadedModel, *, root: Path) -> tuple[Result, Outcome]:
+    """The result in memory, and its outcome, which has no files yet."""
     if model.bundle.digest != spec.digest:
         raise JobError(f"the model {spec.model} here is not the one that the job was planned for")
     manifest, timings = model.bundle.manifest, dict[str, float]()
     with _timed(timings, "read"):
         loaded, unreadable = load_sources(spec.sources, root=root)
     with _timed(timings, "segment"):
-        prediction = _predict(model.segmenter, loaded)
-    with _timed(timings, "encode"):
-        inputs = _inputs(prediction, loaded)
+        prediction = model.predict([Candidate(each.image, each.source.inputs) for each in loaded])
+        inputs, reference = _inputs(prediction, loaded), loaded[prediction.reference]
         held = _holds(spec, manifest, prediction, loaded, unreadable)
-        findings, notes = _findings(manifest, prediction, inputs)
-        result = Result(
-            spec, manifest, inputs, findings, prediction.field, holds.caveat(held), notes
-        )
-        files = write_result(result, out, forms)
-    return Outcome(
+        no_contrast = None if reference.source.enhanced else NO_CONTRAST
+        findings, notes = findings_of(manifest, prediction, reference.image, no_contrast)
+    result = Result(spec, manifest, inputs, findings, holds.caveat(held), notes)
+    return result, Outcome(
         key=result.key,
         holds=held,
         doubtful=bool(prediction.doubts),
         inputs={name: each.source.key for name, each in inputs.items()},
         left_out=unreadable | {loaded[at].source.key: w for at, w in prediction.left_out.items()},
         notes=notes,
-        files=files,
-        measurements=result.measurements,
+        files=(),
+        measurements=tuple(finding.measurement for finding in findings),
         frames=len(result.frames),
         timings=timings,
     )
-
-
-def _predict(segmenter: Segmenter, loaded: Sequence[LoadedSource]) -> Prediction:
-    try:
-        return segmenter.segment([Candidate(each.image, each.source.inputs) for each in loaded])
-    except ValueError as error:
-        raise JobError(f"the model can't take this image: {error}") from error
 
 
 def _inputs(prediction: Prediction, loaded: Sequence[LoadedSource]) -> dict[str, LoadedSource]:
@@ -105,24 +113,6 @@ def _holds(
         if is_used and is_whole and isinstance(each.image, Volume):
             found += lacking(each.source.label, cut_short(each.image, manifest))
     return found + holds.of_doubts((doubt.code, doubt.message) for doubt in prediction.doubts)
-
-
-def _findings(
-    manifest: Manifest, prediction: Prediction, inputs: dict[str, LoadedSource]
-) -> tuple[list[Finding], tuple[str, ...]]:
-    """The segments that these inputs can show, and a note on any that they cannot."""
-    if len(manifest.inputs) > 1:
-        enhanced, why = CONTRAST_INPUT in inputs, "no T1 with contrast is among the inputs"
-    else:
-        enhanced = next(iter(inputs.values())).source.enhanced
-        why = "the header does not show a contrast-enhanced series"
-    masks = prediction.masks if prediction.masks.ndim == 4 else prediction.masks[:, None]
-    every = list(map(Finding, manifest.segments, masks))
-    kept = [finding for finding in every if enhanced or not finding.segment.needs_contrast]
-    if not kept:
-        raise JobError(f"every segment of the model needs contrast, and {why}")
-    labels = " and ".join(finding.segment.label for finding in every if finding not in kept)
-    return kept, (f"{labels} left out: {why}",) if labels else ()
 
 
 @contextmanager

@@ -15,12 +15,19 @@ from dicom_node.planning.plan import jobs_of, plan
 from dicom_node.planning.routes import Route
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.instance import read_instance
-from segmentation.bundle import find_bundle
+from segmentation.bundle import find_bundle, write_manifest
+from segmentation.manifest import Code
 from tests.bundles import study_bundle, threshold_bundle
 from tests.needs import program, shared_data
 from tests.phantoms import save
 
 PHOTOGRAPHIC = ("OP", "XC", "OT")
+BRAIN = Code(value="12738006", scheme="SCT", meaning="Brain")
+TUMOUR = {
+    "type": Code(value="108369006", scheme="SCT", meaning="Neoplasm"),
+    "site": BRAIN,
+    "measurements": ("lesions", "side", "diameters"),
+}
 
 
 class Bench:
@@ -35,6 +42,13 @@ class Bench:
     def _bundle(self, dimensions=3, **settings):
         settings.setdefault("modalities", PHOTOGRAPHIC if dimensions == 2 else ("MR", "CT"))
         return find_bundle(threshold_bundle(self.new_folder(), dimensions=dimensions, **settings))
+
+    def declaring(self, keys, dimensions=3, **settings):
+        """A bundle with these keys in each of its segments."""
+        bundle = self._bundle(dimensions, **settings)
+        segments = tuple(each.model_copy(update=keys) for each in bundle.manifest.segments)
+        write_manifest(bundle.path, bundle.manifest.model_copy(update={"segments": segments}))
+        return find_bundle(bundle.path)
 
     def new_folder(self):
         (folder := self.folder / str(next(self._numbers))).mkdir()

@@ -10,9 +10,11 @@ import SimpleITK as sitk
 
 from benchmarks.speed.race import Row, race, timed
 from dicom_node.reader.load import load_volume
-from dicom_node.results.result import Finding, Result
+from dicom_node.results.findings import Finding
+from dicom_node.results.result import Result
 from dicom_node.results.write import write_result
 from dicom_node.sources import LoadedSource, read_frames
+from segmentation.measurement.measure import measure
 from tests.imaging import Bench
 from tests.needs import program
 from tests.phantoms import Geometry, slices
@@ -35,7 +37,8 @@ def seg(folder: Path) -> Iterator[Row]:
     volume = load_volume(read_frames(source.frames, root=folder))
 
     def ours() -> None:
-        findings = list(map(Finding, bundle.manifest.segments, masks))
+        segments = bundle.manifest.segments
+        findings = list(map(Finding, segments, masks, measure(segments, masks, volume)))
         frames = read_frames(source.frames, root=folder)
         inputs = {"image": LoadedSource(source, frames, volume)}
         write_result(Result(spec, bundle.manifest, inputs, findings), folder)

@@ -2,7 +2,7 @@
 
 from functools import cache
 from io import BytesIO
-from typing import TypedDict
+from typing import TypedDict, get_args
 
 import highdicom as hd
 from pydicom import DataElement, Dataset, dcmwrite
@@ -24,7 +24,8 @@ from dicom_node.results.result import Result
 from dicom_node.results.uids import placeholder
 
 # Added to the source's series number, so that results list after the images and near each other.
-SERIES_OFFSETS = {"seg": 9000, "report": 19000, "overlay": 29000}
+SERIES_OFFSETS = {kind: 9000 + 10_000 * place for place, kind in enumerate(get_args(Kind))}
+CONTENT_LABEL = "AI_RESEARCH"
 NAMES = {"name", "version", "segments"}  # the parts of a manifest that are written into results
 
 
@@ -82,8 +83,9 @@ def with_common_modules(dataset: Dataset, result: Result) -> Dataset:
         result.comments,
     )
     day, time = source.moment(header)
-    dataset.SeriesDate = dataset.ContentDate = day
-    dataset.SeriesTime = dataset.ContentTime = time
+    dataset.SeriesDate, dataset.SeriesTime = day, time
+    if "ContentDate" in dataset:  # highdicom has set it to now, where the IOD has one
+        dataset.ContentDate, dataset.ContentTime = day, time
     for now in ("InstanceCreationDate", "InstanceCreationTime"):
         dataset.pop(now, None)
     dataset.file_meta.ImplementationClassUID = UID(IMPLEMENTATION_CLASS_UID)

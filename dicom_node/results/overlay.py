@@ -6,47 +6,40 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
+from dicom_node.planning.outcome import Form
 from dicom_node.results import source
 from dicom_node.results.frame_groups import frame_numbers
+from dicom_node.results.key_images import KeyImage, key_images
 from dicom_node.results.modules import naming, with_common_modules
 from dicom_node.results.picture import Mark, directions, notes_on, picture
 from dicom_node.results.result import Result
-from segmentation.volume import Volume
-
-MOST_KEY_FRAMES = 8
 
 
-def overlays(result: Result) -> Iterator[Dataset]:
-    """One series, with an image for each key frame."""
-    for number, index in enumerate(key_frames(result), 1):
-        yield _capture(result, index, number)
+def overlays(result: Result, _: Form | None) -> Iterator[Dataset]:
+    """One series, with a picture of each key image."""
+    for number, key in enumerate(key_images(result), 1):
+        yield _capture(result, key, number)
 
 
-def key_frames(result: Result) -> list[int]:
-    """Where each segment is largest, and the quartiles of all that was found; else the middle."""
-    total = np.cumsum(sum(finding.counts for finding in result.findings))
-    if not total[-1]:
-        return [len(result.frames) // 2]
-    largest = [finding.counts.argmax() for finding in result.findings if finding.counts.any()]
-    quartiles = np.searchsorted(total, total[-1] * np.array([0.25, 0.75]))
-    return sorted(list(dict.fromkeys(map(int, [*largest, *quartiles])))[:MOST_KEY_FRAMES])
-
-
-def _drawn(result: Result, index: int) -> np.ndarray:
-    image = result.image
-    pixels = image.voxels[0, index, ..., None] if isinstance(image, Volume) else image
+def _drawn(result: Result, key: KeyImage) -> np.ndarray:
     marks = [
-        Mark(finding.label, finding.segment.colour, finding.mask[index], measured)
-        for finding, measured in zip(result.findings, result.measurements, strict=True)
+        Mark(
+            finding.label,
+            finding.segment.colour,
+            mask,
+            finding.measurement,
+            finding.measured.diameters if finding is key.measured else None,
+        )
+        for finding, mask in zip(result.findings, key.masks, strict=True)
     ]
-    notes = notes_on(result.description(), index, len(result.frames))
-    return picture(pixels, result.frames[index], marks, notes)
+    notes = notes_on(result.description(), key.index, len(result.frames))
+    return picture(key.pixels, result.frames[key.index or 0], key.plane, marks, notes)
 
 
-def _capture(result: Result, index: int, number: int) -> Dataset:
-    frame = result.frames[index]
+def _capture(result: Result, key: KeyImage, number: int) -> Dataset:
+    frame = result.frames[key.index or 0]
     capture = hd.sc.SCImage(
-        pixel_array=_drawn(result, index),
+        pixel_array=_drawn(result, key),
         photometric_interpretation="RGB",
         bits_allocated=8,
         coordinate_system="PATIENT",
@@ -55,7 +48,7 @@ def _capture(result: Result, index: int, number: int) -> Dataset:
         **naming(result, "overlay", noun="overlay", instance=number),
     )
     del capture.DateOfSecondaryCapture, capture.TimeOfSecondaryCapture
-    capture.PatientOrientation = list(directions(frame) or ())
+    capture.PatientOrientation = list(directions(key.plane) or ())
     capture.Laterality = source.laterality(frame)
     capture.ConversionType = "WSD"
     if (identifying := frame.text("BurnedInAnnotation")) in ("YES", "NO"):
@@ -66,7 +59,8 @@ def _capture(result: Result, index: int, number: int) -> Dataset:
         ReferencedSOPClassUID=frame.instance.sop_class,
         ReferencedSOPInstanceUID=frame.instance.sop_uid,
     )
-    capture.SourceImageSequence = [reference]
     if numbers := frame_numbers(frame):
         reference.ReferencedFrameNumber = numbers
+    if key.index is not None:  # a reformatted section is made of many frames
+        capture.SourceImageSequence = [reference]
     return with_common_modules(capture, result)

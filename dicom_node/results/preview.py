@@ -55,7 +55,8 @@ def preview(spec: JobSpec, outcome: Outcome | None, *, root: Path, folder: Path)
     (source,) = read_frames(frames[index : index + 1], root=root)
     heading = segments[0].seg.SeriesDescription if segments else "No result was written"
     marks = [segment.mark(index, outcome) for segment in segments if outcome]
-    drawn = picture(load_photograph(source), source, marks, notes_on(heading, index, count))
+    notes = notes_on(heading, index, count)
+    drawn = picture(load_photograph(source), source, source.plane, marks, notes)
     png = BytesIO()
     Image.fromarray(drawn).save(png, "PNG", compress_level=1)
     return png.getvalue()

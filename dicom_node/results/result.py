@@ -7,40 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
-from dicom_node.planning.outcome import Measurement
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.frame import Frame
 from dicom_node.reader.instance import Instance
 from dicom_node.reader.sequences import SHOWN, sequences
 from dicom_node.records import digest_of
 from dicom_node.results import source
+from dicom_node.results.findings import Finding
 from dicom_node.results.uids import derived_uid
 from dicom_node.sources import LoadedSource
-from segmentation.manifest import Manifest, Segment
+from segmentation.manifest import Manifest
 from segmentation.segmenter import Image
 from segmentation.volume import Volume
 
-NONE_FOUND = " (none found)"
 LONGEST_DESCRIPTION = 64
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """One segment as found. `mask` is bool (frames, rows, columns)."""
-
-    segment: Segment
-    mask: np.ndarray
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """(frames,), the pixels marked in each."""
-        return np.array([np.count_nonzero(frame) for frame in self.mask])
-
-    @property
-    def label(self) -> str:
-        if self.counts.any():
-            return self.segment.label
-        return self.segment.label[: 64 - len(NONE_FOUND)] + NONE_FOUND
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +29,6 @@ class Result:
 
     Attributes:
         inputs: What was used as each input. The masks lie on the first.
-        field: A photograph's field of view.
         caveat: The word of warning, if any, that opens each description.
         notes: What else the reader should know.
     """
@@ -58,7 +37,6 @@ class Result:
     manifest: Manifest
     inputs: Mapping[str, LoadedSource]
     findings: Sequence[Finding]
-    field: np.ndarray | None = None
     caveat: str | None = None
     notes: Sequence[str] = ()
 
@@ -86,25 +64,6 @@ class Result:
         labels = [finding.segment.label for finding in self.findings]
         return digest_of(inputs, labels, self.spec.digest, self.spec.outputs.model_dump())
 
-    @cached_property
-    def measurements(self) -> tuple[Measurement, ...]:
-        """For each finding, its volume in mL or its share of the field of view in %."""
-        if isinstance(self.image, Volume):
-            weights, unit = self.image.voxel_volumes / 1000, "mL"
-        else:
-            field = (
-                self.findings[0].mask.size if self.field is None else np.count_nonzero(self.field)
-            )
-            weights, unit = np.array([100 / max(field, 1)]), "%"
-        return tuple(
-            Measurement(
-                label=finding.segment.label,
-                value=float(f"{finding.counts @ weights:.6g}"),
-                unit=unit,
-            )
-            for finding in self.findings
-        )
-
     @property
     def device_uid(self) -> str:
         """Names the model, and changes with its weights."""
@@ -112,7 +71,7 @@ class Result:
 
     def description(self, noun: str = "") -> str:
         """A series description. Viewers show about 22 characters, so warnings come first."""
-        empty = not any(finding.counts.any() for finding in self.findings)
+        empty = not any(finding.is_present for finding in self.findings)
         start = _words("AI", self.caveat, "SUPERSEDING" if self.spec.supersedes else None)
         title = self.manifest.name.replace("-", " ")
         for subject in self._subjects():

@@ -1,6 +1,6 @@
 """The Segmentation object: on the source's own frames, with the empty ones kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import highdicom as hd
@@ -13,15 +13,23 @@ from dicom_node.identity import SOFTWARE_NAME
 from dicom_node.planning.outcome import Form
 from dicom_node.reader.segmentations import mask_digest
 from dicom_node.results import source
+from dicom_node.results.concepts import concept, side_of
+from dicom_node.results.findings import Finding
 from dicom_node.results.frame_groups import per_frame_groups, referenced_series
-from dicom_node.results.modules import naming, stand_in, with_common_modules
-from dicom_node.results.result import Finding, Result
+from dicom_node.results.modules import CONTENT_LABEL, Naming, naming, stand_in, with_common_modules
+from dicom_node.results.result import Result
 from dicom_node.results.uids import placeholder
-from segmentation import manifest
 from segmentation.volume import Volume
 
 NOMINAL_ORIENTATION = [1, 0, 0, 0, 1, 0]
+LABEL_MAP_STORAGE = uid.UID("1.2.840.10008.5.1.4.1.1.66.7")
 SAME_ANATOMY = Code("122401", "DCM", "Same Anatomy")
+
+
+def segmentations(result: Result, form: Form | None) -> Iterator[Dataset]:
+    """A SEG for each layer."""
+    for findings in layers(result):
+        yield _segmentation(result, findings, form)
 
 
 def layers(result: Result) -> list[list[Finding]]:
@@ -37,7 +45,7 @@ def layers(result: Result) -> list[list[Finding]]:
     return found
 
 
-def segmentation(result: Result, findings: Sequence[Finding], form: Form | None) -> Dataset:
+def _segmentation(result: Result, findings: Sequence[Finding], form: Form | None) -> Dataset:
     """highdicom writes all but the frames, which are then laid in by their own references."""
     is_binary = result.spec.outputs.seg_type == "BINARY"
     seg = _outline(result, findings, form)
@@ -55,8 +63,14 @@ def segmentation(result: Result, findings: Sequence[Finding], form: Form | None)
     return with_common_modules(seg, result)
 
 
-def concept(code: manifest.Code) -> Code:
-    return Code(code.value, code.scheme, code.meaning)
+def seg_class(result: Result) -> uid.UID:
+    is_binary = result.spec.outputs.seg_type == "BINARY"
+    return uid.SegmentationStorage if is_binary else LABEL_MAP_STORAGE
+
+
+def seg_naming(result: Result, findings: Sequence[Finding], form: Form | None) -> Naming:
+    """The names of the SEG that holds these findings, by which other objects refer to it."""
+    return naming(result, "seg", form, result.findings.index(findings[0]), noun="")
 
 
 def tracking_uid(result: Result, finding: Finding) -> str:
@@ -81,10 +95,10 @@ def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> 
         pixel_array=np.zeros((1, 1, 1, len(findings)), bool),
         segmentation_type=result.spec.outputs.seg_type,
         segment_descriptions=[_described(result, *each) for each in enumerate(findings, 1)],
-        content_label="AI_RESEARCH",
+        content_label=CONTENT_LABEL,
         content_description=result.description(),
         omit_empty_frames=False,
-        **naming(result, "seg", form, result.findings.index(findings[0]), noun=""),
+        **seg_naming(result, findings, form),
     )
     seg = Dataset(outline)  # without highdicom's index of the stand-in's frames
     seg.file_meta = outline.file_meta
@@ -97,7 +111,9 @@ def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> 
 
 
 def _described(result: Result, number: int, finding: Finding) -> hd.seg.SegmentDescription:
-    return hd.seg.SegmentDescription(
+    """The side modifies the site, or the type of a segment that has no site."""
+    site, side = finding.segment.site, side_of(result, finding)
+    described = hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=finding.label,
         segmented_property_category=concept(finding.segment.category),
@@ -112,7 +128,15 @@ def _described(result: Result, number: int, finding: Finding) -> hd.seg.SegmentD
         tracking_id=finding.segment.label,
         tracking_uid=tracking_uid(result, finding),
         display_color=hd.color.CIELabColor.from_rgb(*finding.segment.colour),
+        anatomic_regions=[concept(site)] if site else None,
     )
+    modifiers = [hd.sr.CodedConcept.from_code(side)] if side else []
+    if modifiers and site:
+        described.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = modifiers
+    elif modifiers:
+        (kind,) = described.SegmentedPropertyTypeCodeSequence
+        kind.SegmentedPropertyTypeModifierCodeSequence = modifiers
+    return described
 
 
 def _shared_groups(result: Result, form: Form | None) -> Dataset:

@@ -1,6 +1,11 @@
-"""Encoding a result as the files that its spec asks for."""
+"""The table of writers, and the encoding of a result as the files that its spec asks for.
 
-from collections.abc import Iterator, Sequence
+A new kind of object needs a row in `WRITERS`, its name in `planning.outcome.Kind`, and a switch
+of that name in `planning.spec.Outputs` and `planning.routes.Route`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import Dataset
@@ -8,14 +13,33 @@ from pydicom import Dataset
 from dicom_node.planning.outcome import Form, Kind, ResultFile
 from dicom_node.results.modules import encoded
 from dicom_node.results.overlay import overlays
-from dicom_node.results.report import report
+from dicom_node.results.report import reports
 from dicom_node.results.result import Result
-from dicom_node.results.seg import layers, segmentation
+from dicom_node.results.rtstruct import structure_sets
+from dicom_node.results.seg import segmentations
 from dicom_node.results.uids import Sealer
 
 FORMS: tuple[Form, ...] = ("viewer", "strict")
 
-Objects = list[tuple[Kind, Dataset]]
+
+@dataclass(frozen=True)
+class Writer:
+    """How one kind of object is made.
+
+    Attributes:
+        with_seg: Whether it is the SEG or refers to it. It is then made for each form of the SEG.
+    """
+
+    objects: Callable[[Result, Form | None], Iterable[Dataset]]
+    with_seg: bool = False
+
+
+WRITERS: dict[Kind, Writer] = {
+    "seg": Writer(segmentations, with_seg=True),
+    "report": Writer(reports, with_seg=True),
+    "overlay": Writer(overlays),
+    "rtstruct": Writer(structure_sets),
+}
 
 
 def write_result(
@@ -23,7 +47,8 @@ def write_result(
 ) -> tuple[ResultFile, ...]:
     """Each file is named by its kind and its UID, so results can share a folder."""
     files = []
-    for form, objects in _groups(result, forms):
+    for form, kinds in _groups(result, forms):
+        objects = [(kind, each) for kind in kinds for each in WRITERS[kind].objects(result, form)]
         sealer = Sealer(drafts := [encoded(dataset) for _, dataset in objects], result.key)
         for (kind, dataset), draft in zip(objects, drafts, strict=True):
             uid = sealer.uid(dataset.SOPInstanceUID)
@@ -39,12 +64,9 @@ def write_result(
     return tuple(sorted(files, key=lambda file: file.kind != "seg"))
 
 
-def _groups(result: Result, forms: Sequence[Form]) -> Iterator[tuple[Form | None, Objects]]:
-    """The objects that refer to each other. Forms differ only in a flat picture's geometry."""
-    outputs, findings = result.spec.outputs, layers(result)
+def _groups(result: Result, forms: Sequence[Form]) -> Iterator[tuple[Form | None, list[Kind]]]:
+    """The kinds that may refer to each other. Forms differ only in a flat picture's geometry."""
+    wanted = [kind for kind in WRITERS if kind == "seg" or getattr(result.spec.outputs, kind)]
     for form in (None,) if result.frames[0].plane else forms:
-        segs = [(segmentation(result, layer, form), layer) for layer in findings]
-        reports: Objects = [("report", report(result, segs, form))] if outputs.report else []
-        yield form, [*(("seg", seg) for seg, _ in segs), *reports]
-    if outputs.overlay:
-        yield None, [("overlay", overlay) for overlay in overlays(result)]
+        yield form, [kind for kind in wanted if WRITERS[kind].with_seg]
+    yield from ((None, [kind]) for kind in wanted if not WRITERS[kind].with_seg)

@@ -14,7 +14,7 @@ from tests.studies import evidence_in, images_in, series_uids, series_used, stud
 def test_the_default_outputs_follow_the_kind_of_stack(bench):
     volume, picture = bench.run(slices()), bench.run([photograph()], bench.bundle(2))
     assert [file.kind for file in volume.outcome.files] == ["seg", "report"]
-    assert [file.kind for file in picture.outcome.files] == ["seg", "overlay"]
+    assert [file.kind for file in picture.outcome.files] == ["seg", "report", "overlay"]
     assert set(volume.folder.iterdir()) == set(volume.paths())
     assert Outcome.model_validate_json(volume.outcome.model_dump_json()) == volume.outcome
 

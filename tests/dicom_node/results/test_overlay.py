@@ -7,8 +7,8 @@ from PIL import Image
 from pydicom import dcmread
 
 from dicom_node.results.preview import preview
-from tests.imaging import seg_masks
-from tests.phantoms import SAGITTAL, Geometry, photograph, slices
+from tests.imaging import TUMOUR, seg_masks
+from tests.phantoms import AXIAL, SAGITTAL, Geometry, photograph, slices
 
 
 def green(pixels):
@@ -40,6 +40,20 @@ def test_a_volumes_overlays_are_its_key_slices_with_square_pixels(bench):
     assert height == pytest.approx(width, rel=0.1)
     assert key.PatientOrientation == ["P", "F"]
     assert len({overlay.SeriesInstanceUID for overlay in overlays}) == 1
+
+
+@pytest.mark.parametrize("axes", [AXIAL, SAGITTAL])
+def test_the_diameters_are_drawn_across_the_largest_lesion_in_an_axial_section(bench, axes):
+    series = slices(Geometry(axes, heights=range(-39, 40, 2)))
+    job = bench.run(series, bench.declaring(TUMOUR), overlay=True)
+    first, *others = map(dcmread, job.paths("overlay"))
+    assert (first.PatientOrientation, first.InstanceNumber) == (["L", "P"], 1)
+    assert ("SourceImageSequence" in first) == (axes == AXIAL)
+    lines = np.argwhere((first.pixel_array[:730, :730] == 255).all(axis=-1)) * 80 / 768 - 40
+    assert lines.mean(axis=0) == pytest.approx([-8, 12], abs=1.5)  # the larger ball's centre
+    assert np.hypot(*(lines - [-8, 12]).T).max() == pytest.approx(13, abs=1.5)
+    assert others and not any((o.pixel_array[:730, :730] == 255).all(-1).any() for o in others)
+    assert job.errors() == []
 
 
 @pytest.mark.parametrize("seg_type", ["BINARY", "LABELMAP"])
