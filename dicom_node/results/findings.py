@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from dicom_node.planning.outcome import JobError, Measurement
+from dicom_node.reader.segmentations import NONE_FOUND
 from segmentation.manifest import CONTRAST_INPUT, Manifest, Segment
 from segmentation.measurement.measure import Measured, measure
 from segmentation.segmenter import Image, Prediction
-
-NONE_FOUND = " (none found)"
 
 
 @dataclass(frozen=True, eq=False)
