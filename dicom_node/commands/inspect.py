@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from dicom_node.commands.local_files import CalledAe, CallingAe, Paths, read_files
+from dicom_node.commands.local_files import CalledAe, CallingAe, Paths, find_files, report_search
 from dicom_node.commands.options import AsJson, OptionalConfigPath
 from dicom_node.logs import printable
 
@@ -25,7 +25,12 @@ def inspect(
     from dicom_node.planning.plan import plan
 
     site = load_config(config) if config else default_config()
-    instances, problems = read_files(paths)
+    found = find_files(paths)
+    for file in found.plain:
+        found.set_aside(file, "not a DICOM file")
+    instances = found.instances
+    problems = [f"{str(path)!r}: {problem}" for path, problem in found.problems.items()]
+    report_search(found, lacking=None if instances or problems else "DICOM file")
     stacks = plan(instances, site.routes, site.bundles, calling_ae=calling_ae, called_ae=called_ae)
     for planned in stacks:
         typer.echo(json.dumps(_record(planned)) if as_json else _paragraph(planned))

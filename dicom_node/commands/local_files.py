@@ -1,70 +1,60 @@
-"""What `inspect` and `segment` share: finding the DICOM objects in files and folders."""
+"""What `inspect` and `segment` share: their arguments, and searching with a progress bar."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from dicom_node.logs import printable
+
 if TYPE_CHECKING:
-    from dicom_node.reader.instance import Instance
+    from dicom_node.local.search import Found
 
 Paths = Annotated[
-    list[Path],
-    typer.Argument(exists=True, help="DICOM files, or folders to search.", metavar="PATH"),
+    list[Path], typer.Argument(exists=True, help="Files, or folders to search.", metavar="PATH")
 ]
 CallingAe = Annotated[str, typer.Option(help="Route the files as if this AE title had sent them.")]
 CalledAe = Annotated[str, typer.Option(help="Route the files as if sent to this AE title.")]
 
+T = TypeVar("T")
 
-def progress() -> Progress:
-    """Bars on standard error, which vanish when done and leave standard output alone."""
+
+def tracked(items: Sequence[T], description: str, *, in_logs: bool = False) -> Iterator[T]:
+    """The items, under a bar on standard error that vanishes when they are done.
+
+    Args:
+        in_logs: Whether to write a line for each item where there is no terminal to draw on.
+    """
     console = Console(stderr=True)
-    return Progress(
+    with Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
         console=console,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
         disable=not console.is_terminal,
-    )
+    ) as bars:
+        for number, item in enumerate(bars.track(items, description=description), 1):
+            if in_logs and len(items) > 1 and not console.is_terminal:
+                typer.echo(f"{description} {number}/{len(items)}", err=True)
+            yield item
 
 
-def read_files(paths: Sequence[Path]) -> tuple[list["Instance"], list[str]]:
-    """The objects found, and what is wrong with each broken file.
+def find_files(paths: Sequence[Path]) -> "Found":
+    from dicom_node.local.search import search
 
-    A file that is not DICOM is passed over, unless it was asked for by name.
-    """
-    from dicom_node.reader.errors import NotDicomError, UnreadableError
-    from dicom_node.reader.instance import read_instance
+    return search(paths, partial(tracked, description="Reading headers"))
 
-    instances, problems, named, seen = [], [], set(paths), set[Path]()
-    files = list(dict.fromkeys(file for path in paths for file in _files_under(path, seen)))
-    with progress() as bars:
-        for file in bars.track(files, description="Reading headers"):
-            try:
-                instances.append(read_instance(file))
-            except UnreadableError as error:
-                if file in named or not isinstance(error, NotDicomError):
-                    problems.append(f"{str(file)!r}: {error}")
-    if not instances and not problems:
-        typer.echo(f"There is no DICOM file in {', '.join(map(str, paths))}", err=True)
+
+def report_search(found: "Found", *, lacking: str | None) -> None:
+    """Say what was passed over, and exit if the paths are `lacking` what the command needs."""
+    for note in found.notes:
+        typer.echo(printable(note), err=True)
+    if lacking:
+        typer.echo(f"There is no {lacking} in {', '.join(map(str, found.paths))}", err=True)
         raise typer.Exit(1)
-    return instances, problems
-
-
-def _files_under(path: Path, seen: set[Path]) -> Iterator[Path]:
-    """Regular files in a fixed order. Links are followed, but no folder is entered twice."""
-    if path.is_file():
-        yield path
-    for folder, subfolders, names in os.walk(path, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders.sort()
-        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))

@@ -1,4 +1,4 @@
-"""Read pictures and volumes from files, and check that a label fits its image."""
+"""Cases of plain files, with the check that a label fits its image."""
 
 import re
 from collections.abc import Sequence
@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
-import SimpleITK as sitk
 
+from segmentation.files.formats import read_file
+from segmentation.files.image_file import FileError, ImageFile
+from segmentation.files.names import VOLUMES as VOLUMES
+from segmentation.files.names import stem_of, suffix_of
+from segmentation.files.pictures import Picture, upright
 from segmentation.segmenter import Image
-from segmentation.volume import Volume
 from training.data.cases import Case, Labelled, difference, planes, unmarked
 from training.errors import TrainingError
 
-PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
-VOLUMES = (".nii.gz", ".nii", ".nrrd", ".mha", ".mhd")
 SAME_PATIENT = re.compile(r"((?<=\d)[LR]|[_-](L|R|OD|OS|left|right|visit\d+))$", re.IGNORECASE)
 
 
@@ -24,8 +24,7 @@ def image_files(folder: Path) -> dict[str, Path]:
     """A folder's pictures and volumes by stem, less hidden files such as macOS's ``._`` copies."""
     found: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
-        ending = next((end for end in PICTURES + VOLUMES if path.name.lower().endswith(end)), None)
-        if ending and (other := found.setdefault(path.name[: -len(ending)], path)) != path:
+        if suffix_of(path) and (other := found.setdefault(stem_of(path), path)) != path:
             raise TrainingError(f"{other} and {path.name} have the same stem")
     return found
 
@@ -42,39 +41,22 @@ def file_case(
 
 def read_image(path: Path) -> Image:
     """A volume, or (rows, columns, samples) for a picture or a single slice."""
+    return _read(path).image
+
+
+def _read(path: Path) -> ImageFile:
     try:
-        if path.name.lower().endswith(VOLUMES):
-            return _from_itk(sitk.ReadImage(path))
-        with PIL.Image.open(path) as picture:
-            if picture.format == "TIFF" and getattr(picture, "n_frames", 1) > 1:
-                raise ValueError("it has several pages; save a volume as NIfTI, with its spacing")
-            deep = picture.mode.startswith(("I", "F"))
-            mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-            return np.atleast_3d(np.asarray(picture if deep else picture.convert(mode)))
-    except (OSError, RuntimeError, ValueError, PIL.Image.DecompressionBombError) as error:
-        raise TrainingError(f"{path} can't be read: {str(error).splitlines()[-1]}") from error
-
-
-def _from_itk(image: sitk.Image) -> Image:
-    count = image.GetDimension()
-    array = sitk.GetArrayFromImage(image)
-    if image.GetNumberOfComponentsPerPixel() > 1:
-        array = np.moveaxis(array, -1, 0)
-    frames = image.GetSize()[2] if count > 2 else 1
-    array = array.reshape(-1, frames, image.GetHeight(), image.GetWidth())
-    if frames == 1:
-        return np.moveaxis(array[:, 0], 0, -1)
-    affine = np.eye(4)
-    axes = np.reshape(image.GetDirection(), (count, count)) * image.GetSpacing()
-    affine[:3] = np.column_stack([axes[:3, 2::-1], image.GetOrigin()[:3]])
-    return Volume.from_affine(array, affine)
+        return read_file(path)
+    except FileError as error:
+        raise TrainingError(f"{path} can't be read: {error}") from error
 
 
 def _read_labelled(paths: Sequence[Path], label: Path | None, outline: Path | None) -> Labelled:
-    images = tuple(map(read_image, paths))
+    files = list(map(_read, paths))
+    images = tuple(file.image for file in files)
     labelled = unmarked(images)
     if label:
-        marks = _read_marks(label)
+        marks = _read_marks(label, files[0])
         problems = [difference(channel, marks) for channel in labelled.channels]
         if all(problems):
             raise TrainingError(f"{label} doesn't match {paths[0].name}: {problems[0]}")
@@ -87,16 +69,29 @@ def _read_labelled(paths: Sequence[Path], label: Path | None, outline: Path | No
     return labelled
 
 
-def _read_marks(path: Path) -> Image:
+def _read_marks(path: Path, of: ImageFile) -> Image:
     """A label file: palette indices stay indices, and a colour becomes the number 0xRRGGBB."""
-    marks = read_image(path)
-    if isinstance(marks, Volume) or marks.shape[2] != 3 or path.name.lower().endswith(VOLUMES):
-        return marks
+    file = _read(path)
+    if not (isinstance(file, Picture) and isinstance(marks := file.image, np.ndarray)):
+        return file.image
     if (marks == marks[..., :1]).all():
-        return marks[..., :1]
-    with PIL.Image.open(path) as picture:
-        numbers = np.asarray(picture) if picture.mode == "P" else marks @ [1 << 16, 1 << 8, 1]
-    return numbers[..., None]
+        marks = marks[..., :1]
+    else:
+        marks = (marks @ [1 << 16, 1 << 8, 1] if file.indices is None else file.indices)[..., None]
+    if isinstance(of, Picture) and of.orientation and not file.orientation:
+        return _turned_to_fit(marks, of, path)
+    return marks
+
+
+def _turned_to_fit(marks: np.ndarray, picture: Picture, path: Path) -> np.ndarray:
+    """Labels may have been drawn on a turned picture as it is shown, or as it is stored."""
+    turned = upright(marks, picture.orientation)
+    if turned.shape == marks.shape:
+        raise TrainingError(
+            f"{path} may lie either way on its image, which has an EXIF orientation; "
+            "save the image without one, as it was seen when it was labelled"
+        )
+    return marks if difference(picture.image, turned) else turned
 
 
 def _whole_numbers(marks: np.ndarray, path: Path) -> np.ndarray:

@@ -34,7 +34,7 @@ def test_each_stack_in_a_tree_is_a_line_with_its_route_or_its_reason(tmp_path):
     eye, scout = photograph(), slices(SeriesDescription="Scout")
     save([eye], tmp_path / "a" / "deep")
     save(scout, tmp_path / "b")
-    (tmp_path / "notes.dcm").write_text("not DICOM, whatever it is called")
+    (tmp_path / "notes.txt").write_text("not DICOM")
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
     index = photograph(SOPClassUID=None, SOPInstanceUID=None, PixelData=None)
     index.file_meta.MediaStorageSOPClassUID = uid.MediaStorageDirectoryStorage
@@ -42,7 +42,7 @@ def test_each_stack_in_a_tree_is_a_line_with_its_route_or_its_reason(tmp_path):
     index.save_as(tmp_path / "DICOMDIR", enforce_file_format=True)
 
     result = inspect(tmp_path, "--json")
-    assert result.exit_code == 0
+    assert result.exit_code == 0 and "notes.txt" in result.stderr
     assert [(r["series_uid"], r["frames"], r["model"], r["reason"]) for r in records(result)] == [
         (eye.SeriesInstanceUID, 1, "retinal-vessels", "taken by route 1 (retinal-vessels)"),
         (scout[0].SeriesInstanceUID, 25, None, "no route takes it: a localizer"),
@@ -66,6 +66,13 @@ def test_the_stacks_of_one_series_are_told_apart(tmp_path):
 def test_a_senders_text_cannot_steer_the_terminal(tmp_path):
     save([photograph(SeriesDescription="left\x07\x08 eye")], tmp_path)
     assert "OP left   eye, 1 frame of 120×96" in inspect(tmp_path).stdout
+
+
+def test_what_should_be_dicom_and_cannot_be_read_is_named(tmp_path):
+    (tmp_path / "empty.dcm").touch()
+    (tmp_path / "link").symlink_to(tmp_path / "gone")
+    result = inspect(tmp_path)
+    assert result.exit_code == 1 and "empty.dcm" in result.stdout and "link" in result.stdout
 
 
 def test_exit_statuses(tmp_path):

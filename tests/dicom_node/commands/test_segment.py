@@ -22,7 +22,7 @@ def segment(bench, tmp_path):
         result = CliRunner().invoke(app, ["segment", *map(str, arguments)], catch_exceptions=False)
         lines = [json.loads(line) for line in result.stdout.splitlines()]
         written = {Path(path) for line in lines for path in line["outputs"]}
-        assert written == set((tmp_path / "out").iterdir())
+        assert set((tmp_path / "out").iterdir()) - written == {tmp_path / "out/measurements.csv"}
         return result.exit_code, lines
 
     return run

@@ -124,7 +124,10 @@ def test_it_is_unapproved_research_and_always_the_same_bytes(bench):
     series = slices(PatientName="Müller^Jörg", SpecificCharacterSet="ISO_IR 100")
     job = bench.run(series, rtstruct=True)
     structures, again = job.read("rtstruct"), bench.run_spec(job.spec)
-    assert (structures.ApprovalStatus, structures.ContentQualification) == ("UNAPPROVED", "RESEARCH")
+    assert (structures.ApprovalStatus, structures.ContentQualification) == (
+        "UNAPPROVED",
+        "RESEARCH",
+    )
     assert structures.SeriesDescription == "AI threshold T1 #3 contours (research)"
     assert structures.PatientName == "Müller^Jörg"
     assert structures.FrameOfReferenceUID == series[0].FrameOfReferenceUID

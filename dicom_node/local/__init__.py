@@ -1,0 +1,1 @@
+"""Segmenting files on a disk, for `dicom-node segment` and for Python."""

@@ -1,0 +1,1 @@
+"""Pictures and volumes in plain files, read alike for training and for segmenting."""
