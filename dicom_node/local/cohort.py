@@ -82,7 +82,8 @@ def tasks_for(found: Found, models: Models, *, one_case: bool = False, **titles:
 
 
 def _name(root: str, path: Path) -> Path:
-    return Path(os.path.relpath(path, root))
+    """Its path from the root, or the root's own name."""
+    return Path(relative if (relative := os.path.relpath(path, root)) != "." else Path(root).name)
 
 
 def _dicom_tasks(
@@ -97,7 +98,7 @@ def _dicom_tasks(
     stacks = plan(found.instances, models.routes, models.bundles, **titles)
     for own in grouped(stacks, lambda each: id(each.job)).values():
         job, files = own[0].job, [i.path for each in own for i in each.stack.instances]
-        name = os.path.commonpath(list(map(name_of, files))) or "."
+        name = str(name_of(Path(os.path.commonpath(list(map(os.path.abspath, files))))))
         source = job.spec.sources[0].frames[0].path if job.spec else files[0]
         planned = as_planned(job, case=name, source=source)
         yield Task(planned, partial(work, job, planned) if job.spec else None)
