@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,10 @@ MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 CARD = "README.md"
 SHIPPED = Path(__file__).parent / "models"
-DESCRIPTIVE: dict[str, Any] = dict.fromkeys(["description", "training_data", "scores"], True)
+NNUNET_EXTRA = "install dicom-node's nnunet extra: pip install '.[nnunet]'"
+DESCRIPTIVE: dict[str, Any] = dict.fromkeys(
+    ["description", "parent", "training_data", "scores"], True
+)
 UNDIGESTED: dict[str, Any] = DESCRIPTIVE | {
     "extractor": DESCRIPTIVE,
     "runtime": {"extractor": DESCRIPTIVE},
@@ -75,6 +79,8 @@ def _read(folder: Path) -> Bundle:
             digest = hashlib.file_digest(weights, "sha256")
     except OSError as error:
         raise BundleError(f"not a model bundle: {error.filename}: {error.strerror}") from error
+    if manifest.runtime.kind == "nnunet" and not find_spec("nnunetv2"):
+        raise BundleError(f"{folder} is an nnU-Net: {NNUNET_EXTRA}")
     digest.update(settings.encode())
     return Bundle(folder, manifest, digest.hexdigest())
 

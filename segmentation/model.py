@@ -1,28 +1,31 @@
 """The Adaptive UNet as a segmenter: images in, masks out, with no gradient and nothing kept."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
 from segmentation.bundle import WEIGHTS, Bundle, BundleError, write_manifest
 from segmentation.experts import ExpertPredictor
+from segmentation.identification import assign
 from segmentation.manifest import Manifest
 from segmentation.organ import Extractor
 from segmentation.plans import OrganLimits
 from segmentation.predictor import Predictor
 from segmentation.preprocessing.photograph import PreprocessedPhotograph
 from segmentation.preprocessor import Preprocessor
-from segmentation.segmenter import Images, Prediction, as_candidates
+from segmentation.segmenter import Candidate, Images, Prediction, as_candidates
 
 
 class Model:
     """The steps that a manifest asks for. Its weights are random until they are loaded."""
 
     def __init__(self, manifest: Manifest) -> None:
-        runtime = manifest.runtime
+        runtime = manifest.unet
         self.manifest = manifest
         self.predictor = (ExpertPredictor if runtime.experts else Predictor)(manifest)
         self.extractor = Model(runtime.extractor) if runtime.extractor else None
@@ -57,14 +60,7 @@ class Model:
         write_manifest(folder, self.manifest)
 
     def segment(self, images: Images, *, reference: str | None = None) -> Prediction:
-        """Segment an image or a study.
-
-        Args:
-            reference: The input that the masks should lie on, in place of the manifest's choice.
-
-        Raises:
-            ValueError: The model can't take these images.
-        """
+        """Segment an image or a study, as ``Segmenter.segment`` describes."""
         prepared = self.preprocessor.prepare(as_candidates(images, self.manifest.inputs), reference)
         image = prepared.image
         logits, evidence, doubts = self.predictor.predict(image.normalised())
@@ -77,6 +73,12 @@ class Model:
             left_out=prepared.left_out,
             reference=prepared.reference,
         )
+
+    def identify(self, candidates: Sequence[Candidate]) -> dict[str, int]:
+        """Name the series of a study by their headers and their domain codes."""
+        steps, manifest = self.preprocessor, self.manifest
+        chances = np.stack([steps.probabilities(steps.organ(each.image)) for each in candidates])
+        return assign(candidates, chances, manifest.inputs, manifest.unet.study).inputs
 
     def as_extractor(self, limits: OrganLimits | None = None) -> Extractor:
         """This model as the step that finds an organ for another."""

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from segmentation.bundle import Bundle
+from segmentation.manifest import Manifest
 from segmentation.volume import Volume
 
 Image = np.ndarray | Volume
@@ -65,15 +66,31 @@ class Prediction:
 
 
 class Segmenter(Protocol):
-    def segment(self, images: Images) -> Prediction:
-        """Raises ValueError if the model can't take these images."""
+    """A loaded model, whatever its runtime."""
+
+    manifest: Manifest
+
+    def segment(self, images: Images, *, reference: str | None = None) -> Prediction:
+        """Raises ValueError if the model can't take these images.
+
+        Args:
+            reference: The input that the masks should lie on, in place of the manifest's choice.
+        """
+
+    def identify(self, candidates: Sequence[Candidate]) -> dict[str, int]:
+        """For each of a study's inputs that can be filled, the number of its candidate."""
 
 
 def load_segmenter(bundle: Bundle) -> Segmenter:
     """Load a bundle's weights into its runtime, or raise BundleError."""
-    from segmentation.model import Model  # torch is slow to import, and planning does without
+    # Each runtime is slow to import, and planning needs neither.
+    if bundle.manifest.runtime.kind == "adaptive-unet":
+        from segmentation.model import Model
 
-    return Model.load(bundle)
+        return Model.load(bundle)
+    from segmentation.nnunet.model import NnUNet
+
+    return NnUNet.load(bundle)
 
 
 def as_candidates(images: Images, inputs: Sequence[str]) -> list[Candidate]:

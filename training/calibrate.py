@@ -1,6 +1,7 @@
 """Learn what a model's familiar inputs look like, so that it can doubt the others."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -26,15 +27,32 @@ ROOM = 1.5  # for good images from other scanners, which lie further out than th
 SIZES = 1.6  # an organ may be this many times larger, or smaller, than the median
 FLATNESS = 2.0  # and its flattest end this many times the median
 
+Limits = TypeVar("Limits", DoubtLimits, OrganLimits)
+
 
 def calibrated(
-    predictor: Predictor, extractor: Model | None, samples: Sequence[Sample], recipe: Recipe
+    predictor: Predictor,
+    extractor: Model | None,
+    samples: Sequence[Sample],
+    recipe: Recipe,
+    parent: Model | None = None,
 ) -> Model:
-    """The trained parts as one model, with its limits of doubt."""
+    """The trained parts as one model, with its limits of doubt.
+
+    A parent's limits are kept, unless there are as many cases as any calibration uses.
+    """
+    familiar = whole = None
+    if parent and len(samples) < MOST_CASES:
+        familiar = _inherited_limits(predictor, parent.predictor, samples)
+    if parent and extractor is parent.extractor:
+        whole = parent.manifest.unet.whole
+    if extractor and not whole:
+        whole = organ_limits(extractor, samples, recipe)
+    familiar = familiar or doubt_limits(predictor, samples, recipe)
     manifest = recipe.manifest().with_runtime(
-        familiar=doubt_limits(predictor, samples, recipe),
+        familiar=familiar and _with_margins(familiar, recipe),
         extractor=extractor and extractor.manifest,
-        whole=organ_limits(extractor, samples, recipe) if extractor else None,
+        whole=whole and _with_margins(whole, recipe),
     )
     return Model.of(manifest, predictor, extractor)
 
@@ -59,21 +77,32 @@ def doubt_limits(
         evidence = [predictor.predict(each.image.normalised()).evidence for each in both]
         plain.append(evidence[0])
         pairs.append(torch.stack([each.features for each in evidence]))
-    features, folds = torch.stack(pairs), torch.arange(len(pairs)) % FOLDS
-    distances = [_fit(features[folds != fold])(features[folds == fold]) for fold in range(FOLDS)]
-    predictor.resemblance = _fit(features)
-    certainties = [each.certainty for each in plain if each.certainty] or [0]
     may_be_empty = augmentation.healed > 0 or not all(s.foreground_points for s in samples)
+    predictor.resemblance, limits = limits_of(plain, torch.stack(pairs), may_be_empty=may_be_empty)
+    return _with_margins(limits, recipe)
+
+
+def limits_of(
+    evidence: Sequence[Evidence], features: Tensor, *, may_be_empty: bool
+) -> tuple[FeatureGaussian, DoubtLimits]:
+    """The model of the (cases, copies, n) features of familiar cases, and the limits they keep.
+
+    Too few cases leave the model blank, so that it finds no input distant.
+    """
+    gaussian, distance = FeatureGaussian(features.shape[-1]), 1.0
+    if len(features) >= FEWEST_CASES:
+        folds = torch.arange(len(features)) % FOLDS
+        apart = [_fit(features[folds != fold])(features[folds == fold]) for fold in range(FOLDS)]
+        gaussian, distance = _fit(features), ROOM * float(torch.cat(apart).quantile(0.95))
+    certainties = [each.certainty for each in evidence if each.certainty] or [0]
     margin = 0.7 if may_be_empty else 0.8  # a lesion may rightly be small, and so less certain
-    limits = DoubtLimits(
-        least_light=0.15 * min(each.light for each in plain),
+    return gaussian, DoubtLimits(
+        least_light=0.15 * min(each.light for each in evidence),
         least_certainty=margin * min(certainties),
         usual_certainty=float(np.quantile(certainties, 0.1)),
-        greatest_distance=ROOM * float(torch.cat(distances).quantile(0.95)),
+        greatest_distance=distance,
         may_be_empty=may_be_empty,
     )
-    given = recipe.doubt.model_dump(include=set(DoubtLimits.model_fields), exclude_none=True)
-    return limits.model_copy(update=given)
 
 
 def organ_limits(extractor: Model, samples: Sequence[Sample], recipe: Recipe) -> OrganLimits:
@@ -87,8 +116,29 @@ def organ_limits(extractor: Model, samples: Sequence[Sample], recipe: Recipe) ->
     return OrganLimits(
         least_ml=min(usual / SIZES, 0.9 * sizes.min()),
         greatest_ml=max(usual * SIZES, 1.1 * sizes.max()),
-        greatest_end=recipe.doubt.greatest_end or max(FLATNESS * np.median(ends), 1.1 * ends.max()),
+        greatest_end=max(FLATNESS * np.median(ends), 1.1 * ends.max()),
     )
+
+
+def _inherited_limits(
+    predictor: Predictor, parent: Predictor, samples: Sequence[Sample]
+) -> DoubtLimits | None:
+    """Give the predictor its parent's ``resemblance``, moved as far as its features have moved."""
+    if limits := parent.manifest.unet.familiar:
+        images = (sample.image.normalised() for sample in _some(samples))
+        moves = [
+            predictor.predict(image).evidence.features
+            - Predictor.predict(parent, image).evidence.features  # never that of an expert
+            for image in images
+        ]
+        predictor.resemblance.load_state_dict(parent.resemblance.state_dict())
+        predictor.resemblance.mean += torch.stack(moves).mean(dim=0)
+    return limits
+
+
+def _with_margins(limits: Limits, recipe: Recipe) -> Limits:
+    given = recipe.doubt.model_dump(include=set(type(limits).model_fields), exclude_none=True)
+    return limits.model_copy(update=given)
 
 
 def _as_served(sample: Sample, recipe: Recipe, rng: Generator) -> Sample:

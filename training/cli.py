@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -12,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from segmentation.bundle import BundleError, find_bundle
+from segmentation.bundle import NNUNET_EXTRA, BundleError, find_bundle
 from training.errors import TrainingError
 from training.progress import console
 from training.recipe import Settings, merged, read_settings
@@ -23,15 +24,16 @@ if TYPE_CHECKING:
 UNLIMITED_STEPS = 10**9
 
 app = typer.Typer(
-    help="Train and evaluate Adaptive UNets for dicom-node.",
+    help="Train, fine-tune, import and evaluate models for dicom-node.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
 Data = Annotated[list[Path], typer.Argument(help="Data set folders, in any supported layout.")]
-RecipeFile = Annotated[
-    Path | None, typer.Option("--recipe", help="Settings in TOML; the rest come from the data.")
+RecipeFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--recipe", help="Settings in TOML, the later over the earlier if repeated."),
 ]
 PriorFile = Annotated[
     Path | None, typer.Option(help="From `pretrain`; else one is made from the training images.")
@@ -48,7 +50,7 @@ Seed = Annotated[int | None, typer.Option(min=0, help="Fixes the split, weights 
 def pretrain(
     data: Annotated[Path, typer.Argument(help="A folder of images, or a data set.")],
     out: Annotated[Path, typer.Option(help="The .safetensors file to write.")],
-    recipe: RecipeFile = None,
+    recipe: RecipeFiles = None,
     channels: Channels = None,
     each_channel: EachChannel = False,
     steps: Steps = None,
@@ -73,12 +75,12 @@ def pretrain(
 def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the bundle.")],
-    recipe: RecipeFile = None,
+    recipe: RecipeFiles = None,
     prior: PriorFile = None,
     channels: Channels = None,
     each_channel: EachChannel = False,
     start_from: Annotated[
-        str | None, typer.Option(help="A model whose weights to go on from.")
+        str | None, typer.Option(help="A model to fine-tune, whose settings are kept.")
     ] = None,
     extractor: Annotated[
         str | None, typer.Option(help="A model of an organ's outline, to run before this one.")
@@ -95,10 +97,6 @@ def train(
     ] = False,
 ) -> None:
     """Train a model, and write it as a bundle that the node can serve."""
-    from segmentation.segmenter import load_segmenter
-    from training.data.dataset import selected
-    from training.data.layouts import open_dataset
-    from training.data.outlines import outlined
     from training.stages import Stages
     from training.train import plan
     from training.train import train as train_bundle
@@ -108,21 +106,20 @@ def train(
     schedule["learning_rate"] = learning_rate
     start, first = (find_bundle(name) if name else None for name in (start_from, extractor))
     stages = Stages(start, first)
-    settings = stages.under(_settings(recipe, channels, seed, training=schedule))
-    dataset, settings = selected(
-        [open_dataset(each, settings=settings) for each in data], settings, each_channel
-    )
-    if settings.get("outline"):
-        dataset = outlined(dataset, load_segmenter(first) if first else None)
+    given = _settings(recipe, channels, seed, training=schedule)
+    dataset, settings = stages.read(data, given, each_channel=each_channel)
     whole = plan(dataset, settings)
     stages.check(whole)
     if dry_run:
         print(whole.to_toml())
         return
-    manifest = train_bundle(dataset, whole, out, stages, prior=prior, resume=resume)
-    for name, score in manifest.scores.items():
-        print(f"Dice {score:.1f}  {name}")
-    print(f"Wrote the bundle {out}")
+    manifest, comparison = train_bundle(dataset, whole, out, stages, prior=prior, resume=resume)
+    print(f"Wrote the bundle {out}: {manifest.name} {manifest.version}")
+    if manifest.parent == f"{manifest.name} {manifest.version}":
+        console.print("The recipe gives it the name and version of its parent")
+    scores = [f"Dice {score:.1f}  {name}" for name, score in manifest.scores.items()]
+    for line in [comparison] if comparison else scores:
+        print(line)
 
 
 @app.command()
@@ -139,22 +136,22 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one object a case.")] = False,
 ) -> None:
     """Score a model at the labels' own resolution: Dice, and for volumes HD95."""
-    from segmentation.model import Model
+    from segmentation.segmenter import load_segmenter
     from training import evaluate as scoring
+    from training.data.dataset import Target
     from training.data.layouts import open_dataset
     from training.train import read_split
 
-    bundle, dataset = (
-        find_bundle(model),
-        open_dataset(data, testing=True, settings=read_settings(recipe)),
-    )
+    bundle = find_bundle(model)
+    segments, segmenter = bundle.manifest.segments, load_segmenter(bundle)
+    target = Target(segments, bundle.manifest.inputs, segmenter)
+    dataset = open_dataset(data, testing=True, settings=read_settings(recipe), target=target)
     if channels:
         if not dataset.channels:
             raise TrainingError(f"{dataset.name} has no channels to choose from")
         dataset = dataset.with_channels(channels.split(","))
-    dataset = scoring.suited(dataset, bundle.manifest)
-    segments = dataset.marking(bundle.manifest.segments)
-    results = scoring.evaluate(Model.load(bundle), dataset.cases, segments)
+    cases = scoring.suited(dataset, bundle.manifest).labelled_as(segments).cases
+    results = scoring.evaluate(segmenter, cases, segments)
     scoring.write_report(results, out)
     if as_json:
         print(*map(_json_line, results), sep="\n")
@@ -162,7 +159,43 @@ def evaluate(
         _print_table(*scoring.table(results))
     if note := scoring.familiarity(results, read_split(bundle.path).get("training", [])):
         console.print(note)
+    if approved := sum(case.is_approved for case in cases):
+        console.print(f"{approved} of these cases are released results: their model scores 100")
     console.print(f"Wrote scores.csv and overlays.png to {out}")
+
+
+@app.command()
+def import_nnunet(
+    folder: Annotated[Path, typer.Argument(help="The one with plans.json and fold_0/.")],
+    out: Annotated[Path, typer.Option(help="The folder for the bundle.")],
+    familiar: Annotated[
+        Path | None, typer.Option(help="Images like those it was trained on, to calibrate holds.")
+    ] = None,
+    channels: Annotated[
+        str | None, typer.Option(help="What its channels are, in order, such as t1ce,flair.")
+    ] = None,
+    modality: Annotated[
+        list[str] | None, typer.Option(help="One that it accepts, such as CT; repeatable.")
+    ] = None,
+    orientation: Annotated[
+        str | None, typer.Option(help="How its training volumes were stored, such as RAS.")
+    ] = None,
+    folds: Annotated[str | None, typer.Option(help="Use only these, such as 0,1 or all.")] = None,
+    checkpoint: Annotated[str, typer.Option(help="In each fold.")] = "checkpoint_final.pth",
+    mirroring: Annotated[bool, typer.Option(help="Also segment the mirrored images.")] = True,
+    name: Annotated[str | None, typer.Option(help="For its results; else its data set's.")] = None,
+) -> None:
+    """Turn a trained nnU-Net v2 into a bundle that the node can serve."""
+    if not find_spec("nnunetv2"):
+        raise TrainingError(NNUNET_EXTRA)
+    from training.nnunet import convert
+    from training.nnunet.folder import TrainedFolder
+
+    trained = TrainedFolder.open(folder, folds.split(",") if folds else (), checkpoint)
+    names = channels.split(",") if channels else ()
+    options = convert.Options(familiar, orientation, names, modality or (), name, mirroring)
+    manifest, notes = convert.import_nnunet(trained, out, options)
+    print(f"Wrote the bundle {out}: {manifest.name} {manifest.version}", *notes, sep="\n")
 
 
 @app.command()
@@ -175,7 +208,7 @@ def shifts(
         list[str] | None, typer.Option(help="SOURCE:TARGET, repeatable; else every pair.")
     ] = None,
     rivals: Annotated[bool, typer.Option(help="Baselines, ablations and oracles as well.")] = True,
-    recipe: RecipeFile = None,
+    recipe: RecipeFiles = None,
     prior: PriorFile = None,
     steps: Steps = None,
     seed: Seed = None,
@@ -198,15 +231,16 @@ def main() -> None:
 
 
 def _settings(
-    recipe: Path | None, channels: str | None, seed: int | None, **tables: Settings
+    recipes: list[Path] | None, channels: str | None, seed: int | None, **tables: Settings
 ) -> Settings:
-    """The recipe file, with the options that were given laid over it."""
+    """The recipe files, with the options that were given laid over them."""
 
     def given(options: Settings) -> Settings:
         return {key: value for key, value in options.items() if value is not None}
 
     options = given({"channels": channels.split(",") if channels else None, "seed": seed})
-    return merged(read_settings(recipe), options | {k: given(v) for k, v in tables.items()})
+    options |= {name: given(table) for name, table in tables.items()}
+    return reduce(merged, [*map(read_settings, recipes or ()), options])
 
 
 def _json_line(result: "Result") -> str:

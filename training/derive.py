@@ -21,6 +21,11 @@ PATCH_PIXELS = {2: 160**2, 3: 40**3}
 MOST_LABELS = 128
 BINARY = {1, 255, 65535}
 TISSUE = {"value": "85756007", "scheme": "SCT", "meaning": "Tissue"}
+ABNORMAL = "49755003"
+LESION = re.compile(
+    r"tumou?r|lesion|nodule|metasta|cancer|carcinoma|glioma|\bmass\b|\bcyst|\bgtv", re.I
+)
+SIDED = re.compile(r"left|right|(\b|_)[LR](\b|_)", re.IGNORECASE)
 COLOURS = [(60, 200, 90), (250, 200, 40), (230, 60, 60), (70, 140, 240), (200, 90, 220)]
 STUDY_ARCHITECTURE: Settings = {
     "statistics": "stored",
@@ -41,7 +46,9 @@ def complete(
     """Later choices follow earlier ones, so a given spacing still gets a patch that suits it."""
     try:
         settings = merged(_described(dataset, fingerprint), settings)
-        settings["segments"] = _filled(settings["segments"], dataset)
+        settings["segments"] = filled(
+            settings["segments"], dataset.segments, len(fingerprint[0].extent)
+        )
         settings = merged({"preprocessing": _preprocessing(dataset, fingerprint)}, settings)
         preprocessing: Preprocessing = TypeAdapter(Preprocessing).validate_python(
             settings["preprocessing"]
@@ -60,7 +67,7 @@ def complete(
         raise TrainingError(f"recipe: {first_problem(error)}") from error
     except (TypeError, IndexError, ValueError) as error:
         raise TrainingError(f"recipe: a table or list has the wrong form: {error}") from error
-    _check_fit(recipe, fingerprint)
+    _check_fit(recipe, dataset, fingerprint)
     return recipe
 
 
@@ -92,14 +99,22 @@ def _found_segments(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) ->
     return [{"label": f"Label {value}", "values": [value]} for value in sorted(values)]
 
 
-def _filled(segments: list[Settings], dataset: Dataset) -> list[Settings]:
-    named = {segment["label"]: segment for segment in dataset.segments}
-    return [
+def filled(segments: list[Settings], known: Sequence[Settings], dimensions: int) -> list[Settings]:
+    """The segments, with what a data set has ``known`` of them, and defaults for the rest."""
+    named = {segment["label"]: segment for segment in known}
+    whole = [
         {"category": TISSUE, "type": TISSUE, "colour": colour}
         | named.get(dict(segment).get("label"), {})
         | segment
         for segment, colour in zip(segments, cycle(COLOURS))
     ]
+    of_a_lesion = ["lesions", "diameters"] if dimensions == 3 else ["lesions"]
+    return [{"measurements": of_a_lesion if _is_lesion(each) else []} | each for each in whole]
+
+
+def _is_lesion(segment: Settings) -> bool:
+    category = dict(segment["category"]).get("value")
+    return category == ABNORMAL or bool(LESION.search(str(segment.get("label"))))
 
 
 def _exclusive(segments: list[Settings], fingerprint: Sequence[CaseFingerprint]) -> bool:
@@ -172,7 +187,7 @@ def _patch(shape: np.ndarray, spacing: np.ndarray, multiple: tuple[int, ...]) ->
 
 def _augmentation(settings: Settings, dimensions: int) -> Settings:
     labels = " ".join(str(segment.get("label")) for segment in settings["segments"])
-    sided = re.search(r"left|right|(\b|_)[LR](\b|_)", labels, re.IGNORECASE)
+    sided = SIDED.search(labels)
     several = dimensions == 3 and len(settings["channels"]) > 1 and not settings.get("inputs")
     return {
         "appearance": 0.5,
@@ -181,7 +196,7 @@ def _augmentation(settings: Settings, dimensions: int) -> Settings:
     }
 
 
-def _check_fit(recipe: Recipe, fingerprint: Sequence[CaseFingerprint]) -> None:
+def _check_fit(recipe: Recipe, dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> None:
     found = _values(fingerprint)
     if len(recipe.segments) > MOST_LABELS:
         raise TrainingError(
@@ -193,6 +208,6 @@ def _check_fit(recipe: Recipe, fingerprint: Sequence[CaseFingerprint]) -> None:
         [
             f"no case has '{segment.label}' (label values {list(segment.values)})"
             for segment in recipe.segments
-            if segment.values and not found.intersection(segment.values)
+            if not dataset.defers and segment.values and not found.intersection(segment.values)
         ]
     )

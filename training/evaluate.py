@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from segmentation.manifest import Manifest, Segment
-from segmentation.model import Model
+from segmentation.manifest import Manifest, Runtime, Segment
+from segmentation.segmenter import Segmenter
 from segmentation.volume import Volume
 from training.data.cases import Case
 from training.data.dataset import Dataset
@@ -43,14 +43,15 @@ def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
     """The data set with the model's channels in the model's order, where it has them by name."""
     if len(manifest.inputs) > 1:
         return dataset.with_inputs(manifest.inputs) if dataset.channels else dataset
-    names = manifest.runtime.channel_names
+    runtime = manifest.runtime
+    names = runtime.channel_names if isinstance(runtime, Runtime) else manifest.inputs
     if names == dataset.unstacked().channels:
         return dataset.unstacked()
     wanted, present = ({name.lower() for name in each} for each in (names, dataset.channels))
     return dataset.with_channels(names) if wanted <= present else dataset
 
 
-def evaluate(model: Model, cases: Sequence[Case], segments: Sequence[Segment]) -> list[Result]:
+def evaluate(model: Segmenter, cases: Sequence[Case], segments: Sequence[Segment]) -> list[Result]:
     """``segments`` are the model's, with the values that mark them in these cases."""
     return [_result(model, case, segments) for case in tracked(cases, "Evaluating")]
 
@@ -111,7 +112,7 @@ def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {label: float(c.mean()) if len(c) else float("nan") for label, c in defined.items()}
 
 
-def _result(model: Model, case: Case, segments: Sequence[Segment]) -> Result:
+def _result(model: Segmenter, case: Case, segments: Sequence[Segment]) -> Result:
     labelled, is_study = case.read(), len(model.manifest.inputs) > 1
     try:
         if is_study and case.channels:

@@ -16,6 +16,7 @@ from training.progress import console
 from training.recipe import AFTER_TRAINING, Recipe, read_settings
 from training.samples import Sample
 
+RUN = "run"
 CHECKPOINT = "checkpoint.pt"
 RECIPE = "recipe.toml"
 

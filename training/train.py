@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 from segmentation.bundle import CARD, MANIFEST
 from segmentation.manifest import Manifest
@@ -12,24 +12,33 @@ from segmentation.plans import VolumeSettings
 from segmentation.preprocessor import Preprocessor
 from training.calibrate import calibrated
 from training.card import model_card
+from training.compare import comparison
 from training.data.cases import Case
 from training.data.dataset import Dataset, held_out
 from training.derive import complete
 from training.errors import TrainingError
 from training.evaluate import evaluate, mean_dice, write_report
+from training.finetune import descendant
 from training.fingerprint import take_fingerprint
 from training.progress import console
 from training.recipe import Recipe, Settings
-from training.run import claim, fitted, has_begun
+from training.run import RECIPE, RUN, claim, fitted, has_begun
 from training.samples import prepare
 from training.stages import Stages
 
-RUN = "run"
+COMPARISON = "Compared with its parent"
 SPLIT = "split.json"
 ONE_SERIES = (
     "Validation uses all the channels, but the node gives a model one series at a time: "
     "--channels NAME or --each-channel will serve better"
 )
+
+
+class Trained(NamedTuple):
+    """A new model, and in Markdown how it compares with its parent, if it has one."""
+
+    manifest: Manifest
+    comparison: str | None
 
 
 def train(
@@ -40,38 +49,48 @@ def train(
     *,
     prior: Path | None = None,
     resume: bool = False,
-) -> Manifest:
+) -> Trained:
     """Write the bundle to ``out``, and the record of its training to ``out/run``."""
     run = out / RUN
     if (out / MANIFEST).exists() and not has_begun(run):
         raise TrainingError(f"{out} already holds a bundle: choose another --out")
     claim(run, recipe, resume=resume)
     stages.record(run)
-    training, validation = _split(dataset, recipe, out)
+    seen = read_split(stages.start.path).get("training", []) if stages.start else []
+    training, validation = _split(dataset, recipe, out, seen)
 
-    start, extractor = stages.load()
+    parent, extractor = stages.load()
     extractor = None if recipe.outline else extractor  # there it only labelled the cases
     preprocessor = Preprocessor(recipe.manifest(), extractor.as_extractor() if extractor else None)
     samples, checks = (
         prepare(cases, preprocessor, recipe.segments) for cases in (training, validation)
     )
-    if start and start.manifest.runtime.experts:
+    if parent and parent.manifest.unet.experts:
         console.print("The model's experts are left behind; its general network goes on")
-    predictor = fitted(
-        recipe, samples, checks, folder=run, prior=prior, start=start.predictor if start else None
-    )
-    model = calibrated(predictor, extractor, [*checks, *samples], recipe)
+    start = parent.predictor if parent else None
+    predictor = fitted(recipe, samples, checks, folder=run, prior=prior, start=start)
+    model = calibrated(predictor, extractor, [*checks, *samples], recipe, parent)
 
-    scores = {}
-    if validation:
-        results = evaluate(model, validation, recipe.segments)
+    results = evaluate(model, validation, recipe.segments) if validation else []
+    learnt = {
+        "training_data": (
+            *(parent.manifest.training_data if parent else ()),
+            f"{dataset.name}: {len(training)} cases",
+        ),
+        "scores": {f"{label}, validation": round(d, 1) for label, d in mean_dice(results).items()},
+    }
+    manifest, sections = model.manifest.model_copy(update=learnt), {}
+    if results:
         write_report(results, run)
-        scores = {f"{label}, validation": round(d, 1) for label, d in mean_dice(results).items()}
-    learnt = {"training_data": (f"{dataset.name}: {len(training)} cases",), "scores": scores}
-    model = Model.of(model.manifest.model_copy(update=learnt), model.predictor, extractor)
-    model.save(out)
-    (out / CARD).write_text(model_card(model.manifest), encoding="utf-8")
-    return model.manifest
+    if parent:
+        manifest = descendant(parent.manifest, manifest)
+        parents = evaluate(parent, validation, recipe.segments) if validation else []
+        familiar = sum(case.name in seen for case in validation)
+        sections[COMPARISON] = comparison(validation, parents, results, seen=familiar)
+    Model.of(manifest, model.predictor, extractor).save(out)
+    (out / RECIPE).write_text(recipe.to_toml(), encoding="utf-8")
+    (out / CARD).write_text(model_card(manifest, sections), encoding="utf-8")
+    return Trained(manifest, sections.get(COMPARISON))
 
 
 def read_split(bundle: Path) -> dict[str, list[str]]:
@@ -90,11 +109,15 @@ def plan(dataset: Dataset, settings: Settings) -> Recipe:
     return recipe
 
 
-def _split(dataset: Dataset, recipe: Recipe, out: Path) -> tuple[list[Case], list[Case]]:
+def _split(
+    dataset: Dataset, recipe: Recipe, out: Path, seen: Sequence[str]
+) -> tuple[list[Case], list[Case]]:
     """The cases to train and to validate on, which a resumed run must share."""
-    held = held_out(dataset.cases, recipe.training.validation, recipe.seed, recipe.training.fold)
-    validation = list(compress(dataset.cases, held))
-    training = [case for case, is_held in zip(dataset.cases, held, strict=True) if not is_held]
+    schedule = recipe.training
+    held = held_out(dataset.cases, schedule.validation, recipe.seed, schedule.fold, seen=seen)
+    sides = list(zip(dataset.cases, held, strict=True))
+    training = [case for case, is_held in sides if not is_held]
+    validation = [case for case, is_held in sides if is_held and not case.is_approved]
     split = {"training": [c.name for c in training], "validation": [c.name for c in validation]}
     if has_begun(out / RUN) and read_split(out) != split:
         raise TrainingError(f"the cases differ from those in {out / RUN / SPLIT}: use a new --out")

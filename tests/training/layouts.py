@@ -105,7 +105,7 @@ def dicom(folder):
     return folder
 
 
-def write_series(folder, voxels):
+def write_series(folder, voxels, **attributes):
     """A classic axial MR series, whose files are not in slice order."""
     folder.mkdir(parents=True)
     shared = {
@@ -122,7 +122,7 @@ def write_series(folder, voxels):
         "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
         "PixelSpacing": list(SPACING[1:]),
         "SliceThickness": SPACING[0],
-    }
+    } | attributes
     series = []
     for index, frame in enumerate(voxels):
         image = Dataset()

@@ -10,9 +10,8 @@ import pydicom
 import pytest
 
 from dicom_node.demo.photograph import photograph_dataset
-from tests.brains import scanned
+from tests.imaging import seg_masks
 from tests.training import layouts
-from training.data.dicom_labels import draw, named_segments
 from training.metrics import dice
 
 UNSEEN = 99
@@ -49,12 +48,11 @@ def test_a_volume_model_finds_the_ball_in_an_unseen_series(
 
     seg = serve(tmp_path / "series", bundle, tmp_path / "out")
 
-    volume = scanned((tmp_path / "series").iterdir())
-    assert next(iter(named_segments(seg))) == label
-    assert dice(draw(Path(seg.filename), label, volume), np.isin(labels, values)) > 85
+    assert seg.SegmentSequence[0].SegmentLabel == label
+    assert dice(seg_masks(seg)[0], np.isin(labels, values)) > 85
 
 
-def test_a_picture_model_is_served_and_its_seg_can_train_the_next(adaptive_unet, tmp_path):
+def test_a_picture_model_is_served_and_a_correction_can_train_the_next(adaptive_unet, tmp_path):
     data, recipe = layouts.pictures(tmp_path / "data"), layouts.tiny_recipe(tmp_path, 2)
     adaptive_unet("train", data, "--recipe", recipe, "--out", tmp_path / "first")
     unseen, study = layouts.pictures(tmp_path / "unseen", UNSEEN), tmp_path / "study"
@@ -66,6 +64,8 @@ def test_a_picture_model_is_served_and_its_seg_can_train_the_next(adaptive_unet,
 
     truth = layouts.phantom(UNSEEN, (40, 48))[1] > 0
     assert dice(seg.pixel_array > 0, truth) > 85
+    seg.PixelData = np.packbits(truth ^ np.eye(40, 48, dtype=bool), bitorder="little").tobytes()
+    seg.save_as(seg.filename)
     adaptive_unet("train", study, "--recipe", recipe, "--out", tmp_path / "second")
     printed = adaptive_unet("evaluate", tmp_path / "second", study, "--json", "--out", tmp_path)
     assert json.loads(printed.out)["dice"]["Foreground"] > 85

@@ -112,6 +112,19 @@ def test_one_model_learns_from_all_the_sets_and_takes_any_subset(adaptive_unet, 
     adaptive_unet("train", sets[0], *options, *tuning)
     assert find_bundle(tmp_path / "tuned").manifest.inputs == model.manifest.inputs
 
+    study = {"StudyInstanceUID": "1.2.3", "PatientID": "unnamed"}
+    written = [
+        layouts.write_series(tmp_path / "study" / name, voxels.astype(np.int16), **study)
+        for name, voxels in images.items()
+    ]
+    masks = {"Whole tumour": labels > 0, "Enhancing tumour": labels > 1}
+    layouts.write_seg(tmp_path / "study/seg", written[0], masks)
+    printed = adaptive_unet(
+        "evaluate", tmp_path / "model", tmp_path / "study", "--json", "--out", tmp_path
+    )
+    scores = json.loads(printed.out)["dice"]
+    assert list(scores) == list(masks) and min(scores.values()) > 80, "its codes name both series"
+
 
 def test_an_extractor_learns_from_stripped_volumes_and_then_labels_whole_heads(
     adaptive_unet, tmp_path
@@ -125,7 +138,8 @@ def test_an_extractor_learns_from_stripped_volumes_and_then_labels_whole_heads(
     train = "train", tmp_path / "stripped", tmp_path / "heads", "--each-channel", "--recipe", recipe
 
     assert "no outline: 8 cases" in adaptive_unet(*train, "--out", tmp_path / "first").err
-    second = adaptive_unet(*train, "--extractor", tmp_path / "first", "--out", tmp_path / "second")
+    first = "--start-from", tmp_path / "first", "--extractor", tmp_path / "first"
+    second = adaptive_unet(*train, *first, "--out", tmp_path / "second")
     assert "no outline" not in second.err
     assert find_bundle(tmp_path / "second").manifest.runtime.extractor is None
 

@@ -69,6 +69,7 @@ class Case:
         values: For a partly labelled case, the label values of each segment that is marked.
         repeats: How many times it comes up in each round of training.
         stripped: False if its volumes are known to show more than the organ.
+        is_approved: Whether its labels are a model's own result, which a reviewer released.
     """
 
     name: str
@@ -79,6 +80,7 @@ class Case:
     values: Mapping[str, Sequence[int]] | None = None
     repeats: int = 1
     stripped: bool = True
+    is_approved: bool = False
 
     def is_labelled(self, segment: Segment) -> bool:
         return self.values is None or segment.label in self.values

@@ -1,17 +1,33 @@
 """What every layout is read into, and how several data sets become one."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from segmentation.manifest import Segment
+from segmentation.segmenter import Segmenter
 from training.data.cases import Case
 from training.errors import TrainingError, refuse
 from training.progress import console
 from training.recipe import SEQUENCES, Settings
 
-SPELLINGS = {"t1w": "t1", "t1n": "t1", "t1c": "t1ce", "t1gd": "t1ce", "t2w": "t2", "t2f": "flair"}
+SPELLINGS = {
+    "t1": r"t1[wn]?",
+    "t1ce": r"t1w?(ce?|gd|gad|post|km)|cet1w?",
+    "t2": r"t2w?",
+    "flair": r"t2f|(t2w?)?flair",
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model that data are read for, which can name the series that their headers don't."""
+
+    segments: tuple[Segment, ...]
+    inputs: tuple[str, ...]
+    segmenter: Segmenter
 
 
 @dataclass(frozen=True)
@@ -60,12 +76,33 @@ class Dataset:
         return replace(self, cases=cases, channels=(" or ".join(self.channels),))
 
     def marking(self, segments: Sequence[Segment]) -> list[Segment]:
-        """A model's segments, with the values that this data set gives to those it names too."""
+        """A model's segments, with the values that this data set gives to those it names too.
+
+        A segment that joins several of the data set's labels, under the name of one, is kept.
+        """
         own = {segment["label"].lower(): tuple(segment["values"]) for segment in self.segments}
-        return [
-            segment.model_copy(update={"values": own.get(segment.label.lower(), segment.values)})
-            for segment in segments
-        ]
+        known = {value for values in own.values() for value in values}
+
+        def values(segment: Segment) -> tuple[int, ...]:
+            named = own.get(segment.label.lower(), segment.values)
+            return segment.values if set(named) < set(segment.values) <= known else named
+
+        return [segment.model_copy(update={"values": values(segment)}) for segment in segments]
+
+    def labelled_as(self, segments: Sequence[Segment], fixed: Collection[str] = ()) -> "Dataset":
+        """The cases that say something of a model's segments, each with its own values for them.
+
+        Args:
+            fixed: The labels of the segments whose values hold for this data set as they are.
+        """
+        values = {each["label"]: each["values"] for each in self.segments} | {
+            own.label: (own if own.label in fixed else marked).values
+            for own, marked in zip(segments, self.marking(segments), strict=True)
+        }
+        cases = (replace(c, values=values) if c.values is None else c for c in self.cases)
+        if not (kept := tuple(case for case in cases if any(case.scored(segments)))):
+            raise TrainingError(f"no case in {self.name} shows and labels a segment of the model")
+        return replace(self, cases=kept)
 
     def _keeping(self, names: Sequence[str]) -> "Dataset":
         cases = (case.with_channels([name.lower() for name in names]) for case in self.cases)
@@ -75,7 +112,10 @@ class Dataset:
 
 
 def input_name(channel: str) -> str:
-    return SPELLINGS.get(channel.lower(), channel.lower())
+    """The usual name of an MR sequence, however it is spelt; any other name in lower case."""
+    letters = re.sub(r"[\W_]", "", channel.lower())
+    spelt = (name for name, pattern in SPELLINGS.items() if re.fullmatch(pattern, letters))
+    return next(spelt, channel.lower())
 
 
 def selected(
@@ -114,10 +154,20 @@ def _usual_inputs(dataset: Dataset, settings: Settings) -> list[str]:
     return known if len(known) == len(names) > 1 and "side" not in prior else []
 
 
-def held_out(cases: Sequence[Case], share: float, seed: int, fold: int = 0) -> list[bool]:
-    """For each case, whether its patient is kept for validation. Folds don't overlap."""
-    patients = sorted({case.patient for case in cases})
-    count = min(max(share * len(patients), share > 0), len(patients) - 1)
+def held_out(
+    cases: Sequence[Case], share: float, seed: int, fold: int = 0, *, seen: Collection[str] = ()
+) -> list[bool]:
+    """For each case, whether its patient is kept for validation. Folds don't overlap.
+
+    A model would score too well on its own approved results, and on the cases that it has
+    ``seen`` in training. The first are never a reason to choose a patient, and the
+    second only if there is no other.
+    """
+    everyone = {case.patient for case in cases}
+    corrected = {case.patient for case in cases if not case.is_approved}
+    unseen = corrected - {case.patient for case in cases if case.name in seen}
+    patients = sorted(unseen or corrected)
+    count = min(max(share * len(corrected), share > 0), len(patients), len(everyone) - 1)
     order = np.random.default_rng(seed).permutation(patients)
     chosen = set(order[round(fold * count) : round((fold + 1) * count)])
     if fold and not chosen:

@@ -12,7 +12,7 @@ from training.data.folders import paired_cases
 from training.errors import TrainingError
 from training.recipe import Settings
 
-MODALITIES = {"CT": r"CT\b", "PT": r"PET|SUV", "MR": r"MR|T1|T2|FLAIR|ADC|DWI"}
+MODALITIES = {"CT": r"CTA?(\b|_)", "PT": r"PET|SUV", "MR": r"MR|T1|T2|FLAIR|ADC|DWI"}
 
 
 class Description(BaseModel):
@@ -20,6 +20,19 @@ class Description(BaseModel):
 
     channels: dict[int, str] = Field(validation_alias=AliasChoices("channel_names", "modality"))
     labels: dict[str, int | list[int] | str]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for _, name in sorted(self.channels.items()))
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        """The DICOM modalities that the channels' names point to."""
+        return tuple(
+            modality
+            for modality, pattern in MODALITIES.items()
+            if any(re.match(pattern, name, re.IGNORECASE) for name in self.names)
+        )
 
     def segments(self) -> list[Settings]:
         """The Decathlon maps values to names; nnU-Net maps names to a value or a region."""
@@ -43,12 +56,6 @@ def read_decathlon(folder: Path, name: str, *, testing: bool) -> Dataset:
         raise TrainingError(f"{path}: {first_problem(error)}") from error
     except ValueError as error:
         raise TrainingError(f"{path}: {error}") from error
-    channels = tuple(channel for _, channel in sorted(description.channels.items()))
-    modalities = tuple(
-        modality
-        for modality, pattern in MODALITIES.items()
-        if any(re.match(pattern, channel, re.IGNORECASE) for channel in channels)
-    )
     part = "Ts" if testing and (folder / "labelsTs").is_dir() else "Tr"
     cases = paired_cases(folder / f"images{part}", folder / f"labels{part}")
-    return Dataset(name, cases, channels, segments, modalities)
+    return Dataset(name, cases, description.names, segments, description.modalities)

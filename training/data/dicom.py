@@ -1,57 +1,113 @@
-"""DICOM images with their SEGs, in any folders and under any names."""
+"""DICOM images with their SEGs: in any folders and under any names, or as the node exports them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pydicom
-from highdicom.color import CIELabColor
+from pydantic import BaseModel, ValidationError
 
 from dicom_node.reader.errors import NotDicomError, UnreadableError
 from dicom_node.reader.instance import Instance, read_instance
 from dicom_node.reader.load import load_image
-from dicom_node.reader.splitting import stacks_of
+from dicom_node.reader.segmentations import Segmentation
+from dicom_node.reader.sequences import shows_enhancement
+from dicom_node.reader.splitting import grouped, stacks_of
 from dicom_node.reader.stack import Stack
+from segmentation.bundle import first_problem
 from training.data.cases import Case, Labelled
-from training.data.dataset import Dataset
-from training.data.dicom_labels import draw, named_segments
+from training.data.dataset import Dataset, Target
+from training.data.dicom_labels import Numbers, Truth, described, numbered, truth_among
+from training.data.dicom_studies import as_identified, as_recorded
 from training.errors import TrainingError, refuse
-from training.progress import console
-from training.recipe import Settings
+from training.progress import console, tracked
 
-BROKEN = (AttributeError, KeyError, OSError, RuntimeError, ValueError, UnreadableError)
+RECORD = "case.json"
+NO_TRUTH = "the node's own output, which nobody has corrected, is no truth"
 
 
-def read_dicom(folder: Path, name: str) -> Dataset:
-    """A case for each stack or photograph that a SEG refers to, read as the node reads it.
+class JobRecord(BaseModel):
+    """What ``dicom-node corrections export`` says of a case's folder.
 
-    Where several SEGs give one image a segment of the same label the newest counts, so a
-    correction replaces the result that it corrects.
+    Attributes:
+        inputs: The UID of the series that was each input.
+        segments: The labels that the result had, and that a person could therefore correct.
+        approved: The UIDs of the node's own SEGs that a reviewer released.
     """
-    instances = list(_instances(folder))
-    segs = sorted((each for each in instances if each.modality == "SEG"), key=_created)
-    stacks = list(stacks_of(each for each in instances if each.has_pixels and not each.is_result))
-    labelled = _by_source(segs, stacks)
-    _name_unlabelled(stacks, labelled)
-    described = {
-        label: item for seg in segs for label, item in named_segments(seg.header.dataset).items()
-    }
-    cases = tuple(
-        Case(
-            str(own[-1].path.relative_to(folder)),
-            stack.first.text("PatientID") or stack.first.text("StudyInstanceUID"),
-            partial(_read_case, stack, own, list(described)),
-        )
-        for stack, own in labelled.items()
+
+    inputs: dict[str, str] = {}
+    segments: list[str] | None = None
+    approved: list[str] = []
+
+
+@dataclass(frozen=True)
+class LabelledStack:
+    """A stack with its truth, and the stacks and record that lie with it."""
+
+    name: str
+    stack: Stack
+    truth: Truth
+    others: list[Stack]
+    record: JobRecord
+
+
+def read_dicom(folder: Path, name: str, target: Target | None = None) -> Dataset:
+    """A case for each stack or photograph that has a SEG, read as the node reads it.
+
+    With a ``target``, the cases have that model's segments and inputs.
+    """
+    found = _labelled_stacks(folder)
+    segs = [seg for each in found for seg in each.truth.segs]
+    model = target.segments if target else ()
+    segments = [{"label": each.label, "values": [at]} for at, each in enumerate(model, start=1)]
+    segments = segments or described(segs)
+    labels = [str(segment["label"]) for segment in segments]
+    numbers, cases = numbered(segs, labels, model), []
+    for each in tracked(found, "Listing"):
+        with _naming(each.name):
+            if case := _case(each, labels, [numbers[seg] for seg in each.truth.segs], target):
+                cases.append(case)
+    if found and not cases:
+        raise TrainingError(f"no case in {folder} suits the model")
+    channels = tuple(dict.fromkeys(name for case in cases for name in case.channels))
+    modalities = {each.stack.first.instance.modality for each in found} - {""}
+    return Dataset(name, tuple(cases), channels, segments, tuple(sorted(modalities)))
+
+
+def _labelled_stacks(folder: Path) -> list[LabelledStack]:
+    """Each exported case is read on its own, as two jobs may have used the same images."""
+    homes = {path.parent for path in folder.rglob(RECORD)}
+    parts = grouped(
+        instances_in(folder), lambda each: next((p for p in each.path.parents if p in homes), None)
     )
-    segments = [_segment(value, *pair) for value, pair in enumerate(described.items(), start=1)]
-    modalities = {stack.first.instance.modality for stack in labelled} - {""}
-    return Dataset(name, cases, (), segments, tuple(sorted(modalities)))
+    found, uncorrected = [], 0
+    for home, instances in parts.items():
+        record = _record(home / RECORD) if home else JobRecord()
+        stacks = list(
+            stacks_of(each for each in instances if each.has_pixels and not each.is_result)
+        )
+        labelled = _by_source([Segmentation(i) for i in instances if i.modality == "SEG"], stacks)
+        _refuse_studies_without_a_seg(stacks, labelled)
+        for stack, segs in labelled.items():
+            with _naming(str(segs[0].instance.path)):
+                truth = truth_among(segs, record.approved)
+            if truth is None:
+                uncorrected += 1
+                continue
+            is_named_by_its_folder = home and home != folder and len(labelled) == 1
+            path = home if home and is_named_by_its_folder else truth.segs[0].instance.path
+            found.append(LabelledStack(str(path.relative_to(folder)), stack, truth, stacks, record))
+    if uncorrected and not found:
+        raise TrainingError(f"{folder} has no SEG that a person made or edited: {NO_TRUTH}")
+    if uncorrected:
+        console.print(f"Left out, as {NO_TRUTH}: {uncorrected} cases")
+    return found
 
 
-def _instances(folder: Path) -> Iterator[Instance]:
+def instances_in(folder: Path) -> Iterator[Instance]:
+    """The DICOM objects in a folder and its subfolders."""
     for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
         try:
             yield read_instance(path)
@@ -61,66 +117,105 @@ def _instances(folder: Path) -> Iterator[Instance]:
             raise TrainingError(f"{path}: {error}") from error
 
 
-def _created(seg: Instance) -> tuple[str, str]:
-    return seg.header.text("ContentDate"), seg.header.text("ContentTime")
+def _record(path: Path) -> JobRecord:
+    try:
+        return JobRecord.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise TrainingError(f"{path}: {first_problem(error)}") from error
 
 
-def _by_source(segs: list[Instance], stacks: list[Stack]) -> dict[Stack, list[Instance]]:
-    """The SEGs of each stack. A SEG may name only the slices that it marks."""
+def _by_source(segs: list[Segmentation], stacks: list[Stack]) -> dict[Stack, list[Segmentation]]:
+    """The SEGs of each stack. A SEG may name only the slices that it marks, or only a series."""
     holders = defaultdict(set)
     for stack in stacks:
         for instance in stack.instances:
             holders[instance.sop_uid].add(stack)
+            holders[instance.series_uid].add(stack)
     labelled, problems = defaultdict(list), []
     for seg in segs:
-        uids = {
-            item.text("ReferencedSOPInstanceUID")
-            for reference in seg.header.items("ReferencedSeriesSequence")
-            for item in reference.items("ReferencedInstanceSequence")
-        }
-        if not uids or not uids <= holders.keys() or not seg.header.items("SegmentSequence"):
-            problems.append(f"{seg.path} names no segments, or images that are not here")
+        uids, path = seg.source_instances or seg.source_series, seg.instance.path
+        if not uids or not uids <= holders.keys() or not seg.segments:
+            problems.append(f"{path} names no segments, or images that are not here")
             continue
         stack, *others = set.union(*(holders[uid] for uid in uids))
         if flaw := "they are not one stack" if others else stack.flaw:
-            problems.append(f"the images of {seg.path} can't be used: {flaw}")
+            problems.append(f"the images of {path} can't be used: {flaw}")
         labelled[stack].append(seg)
     refuse(problems)
     return labelled
 
 
-def _name_unlabelled(stacks: list[Stack], labelled: dict[Stack, list[Instance]]) -> None:
-    """A study without a SEG is a mistake; its other series are only left out."""
+def _refuse_studies_without_a_seg(
+    stacks: list[Stack], labelled: dict[Stack, list[Segmentation]]
+) -> None:
     studies = {stack.first.text("StudyInstanceUID") for stack in labelled}
-    unused = {s.first.instance.series_uid: s.first for s in stacks if s not in labelled}.values()
-    lacking = [frame for frame in unused if frame.text("StudyInstanceUID") not in studies]
+    firsts = {stack.first.instance.series_uid: stack.first for stack in stacks}.values()
+    lacking = [frame for frame in firsts if frame.text("StudyInstanceUID") not in studies]
     refuse([f"the series of {frame.instance.path} has no SEG" for frame in lacking])
-    for frame in unused:
-        console.print(f"Left out, as no SEG refers to it: {frame.instance.path} and its like")
 
 
-def _segment(value: int, label: str, item: pydicom.Dataset) -> Settings:
-    segment: Settings = {"label": label, "values": [value]}
-    for key in ("category", "type"):
-        code = (item.get(f"SegmentedProperty{key.title()}CodeSequence") or [pydicom.Dataset()])[0]
-        parts = [code.get(k) for k in ("CodeValue", "CodingSchemeDesignator", "CodeMeaning")]
-        if all(parts):
-            segment[key] = dict(zip(("value", "scheme", "meaning"), parts, strict=True))
-    if colour := item.get("RecommendedDisplayCIELabValue"):
-        segment["colour"] = list(CIELabColor.from_dicom_value(colour).to_rgb(clip=True))
-    return segment
+def _case(
+    found: LabelledStack, labels: list[str], numbers: list[Numbers], target: Target | None
+) -> Case | None:
+    """None, and a line that says why, if the case has nothing for the target."""
+    stack, truth = found.stack, found.truth
+    known = _known(found, labels, numbers, target)
+    inputs = _inputs(found, target) if known else {}
+    if stack not in inputs.values():
+        own = ", ".join(each.label for seg in truth.segs for each in seg.segments)
+        why = f"marks none of the model's segments that it can show, only {own}"
+        console.print(f"Left out: {found.name} {'lies on no input of the model' if known else why}")
+        return None
+    numbers = [
+        [own * (label in known) for label, own in zip(labels, each, strict=True)]
+        for each in numbers
+    ]
+    values = {label: [labels.index(label) + 1] for label in known}
+    return Case(
+        found.name,
+        stack.first.text("PatientID") or stack.first.text("StudyInstanceUID"),
+        partial(_read_case, found, list(inputs.values()), numbers),
+        channels=tuple(filter(None, inputs)),
+        values=values if target or known != labels else None,
+        is_approved=truth.is_approved,
+    )
 
 
-def _read_case(stack: Stack, segs: list[Instance], labels: list[str]) -> Labelled:
-    newest = {label: seg.path for seg in segs for label in named_segments(seg.header.dataset)}
+def _known(
+    found: LabelledStack, labels: list[str], numbers: list[Numbers], target: Target | None
+) -> list[str]:
+    """The segments that the case marks, or shows to be empty."""
+    marked = [label for at, label in enumerate(labels) if any(each[at] for each in numbers)]
+    if (offered := found.record.segments) is None:
+        offered = [label for label in labels if marked and label not in found.truth.unreviewed]
+    hidden = []
+    if target and len(target.inputs) == 1 and not shows_enhancement(found.stack.first):
+        hidden = [segment.label for segment in target.segments if segment.needs_contrast]
+    return [label for label in labels if label in (*marked, *offered) and label not in hidden]
+
+
+def _inputs(found: LabelledStack, target: Target | None) -> dict[str, Stack]:
+    """The stacks of a study by their inputs' names, or else the labelled one under no name."""
+    recorded = as_recorded(found.stack, found.others, found.record.inputs)
+    if target is None:
+        return {"": found.stack} if "image" in recorded or not recorded else recorded
+    if len(target.inputs) == 1 or found.stack.dimensions == 2:
+        return {"": found.stack}
+    recorded = {name: stack for name, stack in recorded.items() if name in target.inputs}
+    if found.stack in recorded.values():
+        return recorded
+    return as_identified(found.stack, found.others, target.inputs, target.segmenter)
+
+
+def _read_case(found: LabelledStack, stacks: list[Stack], numbers: Sequence[Numbers]) -> Labelled:
+    with _naming(found.name):
+        images = tuple(load_image(stack.frames) for stack in stacks)
+        return Labelled(images, found.truth.layers(found.stack, numbers), stacks.index(found.stack))
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
     try:
-        image = load_image(stack.frames)
-        layers = [
-            draw(path, label, image) * np.min_scalar_type(value).type(value)
-            for value, label in enumerate(labels, start=1)
-            if (path := newest.get(label))
-        ]
-        return Labelled((image,), np.stack(layers))
-    except BROKEN as error:
-        reason = str(error).splitlines()[0]
-        raise TrainingError(f"{segs[-1].path} can't be used: {reason}") from error
+        yield
+    except (UnreadableError, ValueError) as error:
+        raise TrainingError(f"{name} can't be used: {error}") from error

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from training.data.brats import brats_folders, read_brats
-from training.data.dataset import Dataset
+from training.data.dataset import Dataset, Target
 from training.data.decathlon import read_decathlon
 from training.data.dicom import read_dicom
+from training.data.files import image_files
 from training.data.folders import read_folders
 from training.errors import TrainingError
 from training.recipe import Settings, set_options
@@ -15,12 +16,17 @@ PARTS = ("train", "test")
 
 
 def open_dataset(
-    folder: Path, *, testing: bool = False, settings: Settings | None = None
+    folder: Path,
+    *,
+    testing: bool = False,
+    settings: Settings | None = None,
+    target: Target | None = None,
 ) -> Dataset:
     """List a folder's cases. Where it has ``train/`` and ``test/``, take the one that applies.
 
     Args:
         settings: A recipe, whose table ``sets.NAME`` may say more about the data set of that name.
+        target: The model that the cases are for, if it exists already.
     """
     if not folder.is_dir():
         raise TrainingError(f"{folder} is not a folder")
@@ -36,12 +42,12 @@ def open_dataset(
         dataset = read_decathlon(folder, name, testing=testing)
     elif (folder / "imagesTr").is_dir():
         raise TrainingError(f"{folder} has imagesTr/ but no dataset.json")
-    elif (folder / "images").is_dir():
+    elif image_files(folder / "images"):
         dataset = read_folders(folder, name)
     elif brats_folders(folder):
         dataset = read_brats(folder, name, empty=about.empty)
     else:
-        dataset = read_dicom(folder, name)
+        dataset = read_dicom(folder, name, target)
     if not dataset.cases:
         raise TrainingError(
             f"{folder} has no cases: expected images/ and labels/, dataset.json with imagesTr/ "
@@ -52,7 +58,7 @@ def open_dataset(
         replace(
             case,
             channels=case.channels or names,
-            values=about.labels,
+            values=case.values if about.labels is None else about.labels,
             repeats=about.repeats,
             stripped=about.stripped,
         )
