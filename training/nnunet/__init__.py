@@ -1,0 +1,1 @@
+"""Turning a trained nnU-Net v2 into a bundle."""
