@@ -33,6 +33,7 @@ from dicom_node.sender import destination
 from dicom_node.sender.dispatcher import Dispatcher
 from dicom_node.sender.errors import PeerError, UnreachableError
 from dicom_node.spool.folder import Spool
+from dicom_node.spool.open_series import OpenSeries
 from dicom_node.worker.attempt import work
 from dicom_node.worker.queue import Task
 from segmentation.bundle import find_bundle, write_manifest
@@ -134,6 +135,11 @@ class Simulation:
         self.ledger.close()
         meanwhile()
         self.start()
+
+    def kill_in(self, series_uid):
+        """Restart, as if killed while an association that sent this series was still open."""
+        OpenSeries(self.spool.incoming).move_to(series_uid)
+        self.restart()
 
     def back_up(self):
         with closing(sqlite3.connect(self.folder / "backup.sqlite")) as backup:

@@ -3,7 +3,6 @@
 from dicom_node.config.broker import broker_url
 from dicom_node.config.schema import Config
 from dicom_node.config.tls import tls_context
-from dicom_node.config.values import with_secrets
 
 
 def ready(config: Config) -> Config:
@@ -16,5 +15,5 @@ def ready(config: Config) -> Config:
     if config.queue.broker:
         broker_url(config.queue.broker)
     for peer in config.peers.values():
-        with_secrets(peer.token or "")
+        peer.authorization()
     return config

@@ -2,13 +2,11 @@
 
 from typing import Any, Literal, Self
 
-from dicom_node.config.peer import Peer
+from dicom_node.config.peer import SECRETS
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.signals import Signal
 from dicom_node.records import Record, digest_of
-
-SECRETS = tuple(name for name, field in Peer.model_fields.items() if not field.repr)
 
 
 class Running(Record):

@@ -104,7 +104,7 @@ def decide(
                 decisions.check_current(ledger, job)
             if seen and seen != _as_seen(job):
                 raise NodeError(_what_happened(ledger, job))
-            why = ": ".join(filter(None, (reason, note.strip())))
+            why = ": ".join(filter(None, (reason.strip(), note.strip())))
             done = _carry_out(ledger, action, job_id, actor, why)
     except decisions.OvertakenError as error:
         return tell(request, Notice(str(error), ok=False), then=f"{here}?follow=1")
@@ -121,6 +121,8 @@ def _carry_out(ledger: Ledger, action: Action, job_id: int, actor: str, why: str
     if action == "release":
         return decisions.release(ledger, job_id, actor)
     if action == "discard":
+        if not why:
+            raise NodeError(f"job {job_id} was not discarded: give a reason")
         return decisions.discard(ledger, job_id, actor, why)
     return ledger.actions.retry(job_id, actor)
 

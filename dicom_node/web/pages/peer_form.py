@@ -3,10 +3,12 @@
 import hmac
 import re
 import secrets
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import StringConstraints
 
 from dicom_node.config.edit import NO_VARIABLES, newly_named_variable
-from dicom_node.config.peer import Peer
+from dicom_node.config.peer import SECRETS, Peer
 from dicom_node.config.schema import Config
 from dicom_node.web.forms import FormError, Sheet, validate
 
@@ -14,7 +16,7 @@ _KEY = secrets.token_bytes()
 
 
 class PeerForm(Sheet):
-    """A stored token never goes to the browser: an empty `token` keeps it."""
+    """A stored token or password never goes to the browser: an empty field keeps it."""
 
     LABELS: ClassVar = {
         "kind": "Kind",
@@ -25,9 +27,11 @@ class PeerForm(Sheet):
         "tls": "TLS",
         "url": "URL",
         "token": "Bearer token",
+        "user": "User",
+        "password": "Password",
         "seg_form": "A photograph’s SEG",
     }
-    UNSHOWN: ClassVar = ("token",)
+    UNSHOWN: ClassVar = tuple(sorted(SECRETS))
 
     name: str = ""
     kind: Literal["dicom", "dicomweb"] = "dicom"
@@ -39,19 +43,26 @@ class PeerForm(Sheet):
     url: str = ""
     token: str = ""
     drop_token: bool = False
+    user: str = ""
+    password: Annotated[str, StringConstraints(strip_whitespace=False)] = ""
+    drop_password: bool = False
     seg_form: str = "viewer"
 
     @classmethod
     def showing(cls, name: str, written: dict[str, Any]) -> Self:
-        shown = {key: str(value) for key, value in written.items() if key != "token"} | {
+        shown = {key: str(value) for key, value in written.items() if key not in SECRETS} | {
             "name": name,
             "kind": "dicomweb" if "url" in written else "dicom",
             "also_from": ", ".join(written.get("also_from", ())),
             "tls": str(written.get("tls", "")).lower(),
         }
-        token = written.get("token", "")
-        mark = token and hmac.digest(_KEY, token.encode(), "sha256").hex()
-        return cls.model_validate(shown).opened(token=mark)
+        marks = {key: _mark(written.get(key, "")) for key in SECRETS}
+        return cls.model_validate(shown).opened(**marks)
+
+    @property
+    def stored_secrets(self) -> list[str]:
+        """The keys of those that the peer had when the form was opened."""
+        return [key for key in self.UNSHOWN if self.saw().get(key)]
 
     def table(self, old: dict[str, Any]) -> dict[str, Any]:
         """The peer as it is to be written, in place of `old`. Raises FormError."""
@@ -65,7 +76,7 @@ class PeerForm(Sheet):
         return table
 
     def replaces(self, secret: str) -> bool:
-        return super().replaces(secret) or self.drop_token
+        return super().replaces(secret) or getattr(self, f"drop_{secret}")
 
     def check_fit(self, config: Config, *, is_new: bool) -> None:
         """Raise FormError if the peer does not fit into the rest of the file."""
@@ -96,12 +107,19 @@ class PeerForm(Sheet):
 
     def _dicomweb(self, old: dict[str, Any]) -> dict[str, Any]:
         self._require("url")
-        kept = "" if self.replaces("token") else old.get("token", "")
-        if kept and self.url != old["url"]:
-            why = "give the token again, or drop it: it was meant for another URL"
-            raise FormError(fields={"token": why})
-        return {"url": self.url, "token": self.token or kept}
+        values = {"url": self.url, "user": self.user}
+        for key in self.UNSHOWN:
+            kept = "" if self.replaces(key) else old.get(key, "")
+            if kept and self.url != old["url"]:
+                why = f"give the {key} again, or drop it: it was meant for another URL"
+                raise FormError(fields={key: why})
+            values[key] = getattr(self, key) or kept
+        return values
 
     def _require(self, *keys: str) -> None:
         if missing := [key for key in keys if not getattr(self, key)]:
             raise FormError(fields=dict.fromkeys(missing, "this kind of peer needs one"))
+
+
+def _mark(secret: str) -> str:
+    return secret and hmac.digest(_KEY, secret.encode(), "sha256").hex()

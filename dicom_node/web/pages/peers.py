@@ -70,8 +70,8 @@ def change_peer(
         nonlocal is_gone
         if (old := editor.written()["peers"].get(name)) is None:
             is_gone = True
-            is_lost = form.saw().get("token") and not form.replaces("token")
-            lost = ", without its token unless you type that" if is_lost else ""
+            kept = (key for key in form.stored_secrets if not form.replaces(key))
+            lost = "".join(f", without its {key} unless you type that" for key in kept)
             raise FormError(f"someone has removed this peer; Save adds it again{lost}")
         form.check_against(PeerForm.showing(name, old))
         form.check_fit(console.settings.file(), is_new=False)
@@ -120,7 +120,7 @@ def _form(
         "peer.html",
         form=form,
         name=name,
-        has_token=bool(name and form.saw().get("token")),
+        stored=form.stored_secrets if name else (),
         has_tls=console_of(request).config().tls is not None,
         error=error,
     )

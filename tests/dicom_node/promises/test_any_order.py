@@ -41,7 +41,7 @@ DETAILS = ("PatientID", "StudyInstanceUID", "AccessionNumber", "PatientBirthDate
 CHANGES = (*DETAILS, "SeriesInstanceUID", "pixels", "syntax")
 SEND_TO = [["pacs"], ["pacs", "other"], ["other"]]
 SERIES = st.sampled_from(["flair", "t1ce", "eye"])
-BREAKS = st.sampled_from(["cut early", "cut late", "no room", "ledger full"])
+BREAKS = st.sampled_from(["cut early", "cut late", "no room", "ledger full", "killed"])
 # Most events are followed by all the node's stages, and some by only the first few or by none.
 THEN = st.sampled_from([3, 3, 3, 3, 2, 1, 0])
 
@@ -70,6 +70,10 @@ def images_of(kind, changes):
     return images
 
 
+def details_of(dataset):
+    return tuple(map(dataset.get, DETAILS))
+
+
 class Promises(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -84,6 +88,7 @@ class Promises(RuleBasedStateMachine):
         self.current, self.owed = {}, set()  # acknowledged images by UID; those not yet lost
         self.released, self.discarded = {}, set()  # holds' codes by SEG UID; sets of image UIDs
         self.contents, self.results, self.at_peers = {}, {}, set()
+        self.outdated = set()  # the details that an image has come again without
         self.is_broken = False
 
     def teardown(self):
@@ -105,8 +110,13 @@ class Promises(RuleBasedStateMachine):
     def send(self, images, **options):
         for image in images:
             if self.node.send([image], **options):
-                self.current[image.SOPInstanceUID] = image
-                self.owed.add(image.SOPInstanceUID)
+                name, details = image.SOPInstanceUID, details_of(image)
+                if name not in self.owed:  # the node can't know what it was before
+                    self.outdated -= {details} if name in self.current else set()
+                elif (before := details_of(self.current[name])) != details:
+                    self.outdated = (self.outdated | {before}) - {details}
+                self.current[name] = image
+                self.owed.add(name)
 
     @initialize(
         review=st.booleans(),
@@ -147,6 +157,15 @@ class Promises(RuleBasedStateMachine):
         self.node.moods = dict.fromkeys(PEERS, "well")
         self.come_again_changed(kind, "pixels", False, then)
 
+    @rule(change=st.sampled_from(DETAILS), event=st.sampled_from(["restart", "expire", "restore"]))
+    def correct_one_series_and_send_another(self, change, event):
+        self.arrive("flair", "PACS", 0)
+        self.changes["flair"] ^= {"SeriesInstanceUID"}  # so that the spool loses the first copies
+        self.come_again_changed("flair", change, False, 3)
+        self.node.housekeeper.step()
+        self.befall(event, 0)
+        self.arrive("eye", "SCANNER", 3)
+
     @rule(kind=SERIES, how=BREAKS)
     def break_off(self, kind, how):
         *most, last = images_of(kind, self.changes[kind])
@@ -155,6 +174,8 @@ class Promises(RuleBasedStateMachine):
             self.node.configure(limits={"free_disk_mb": 10**9})
             self.send([last])
             self.node.configure(limits={"free_disk_mb": 0})
+        elif how == "killed":
+            self.node.kill_in(last.SeriesInstanceUID)
         elif how == "ledger full":
             with self.node.ledger_full():
                 self.send([last])
@@ -250,7 +271,7 @@ class Promises(RuleBasedStateMachine):
         assert self.contents.setdefault(name, node.got[peer][-1]) == node.got[peer][-1], "2"
         result = repr(
             [seg.DeviceSerialNumber]
-            + [[i.SOPInstanceUID, i.side, i.SeriesInstanceUID, *map(i.get, DETAILS)] for i in every]
+            + [[i.SOPInstanceUID, i.side, i.SeriesInstanceUID, *details_of(i)] for i in every]
         )
         is_first = self.results.setdefault(result, name) == name
         assert is_first or "sent-before" in self.released.get(name, ()), "3: a second result"
@@ -259,6 +280,7 @@ class Promises(RuleBasedStateMachine):
         for keyword in DETAILS[:2] if is_released else DETAILS:
             reference = next(iter(images.values()))
             assert {image.get(keyword) for image in reference} == {seg.get(keyword)}, "5: identity"
+        assert is_released or details_of(seg) not in self.outdated, "5: corrected elsewhere"
         assert len({(image.PatientID, image.StudyInstanceUID) for image in every}) == 1
         assert all(i.SeriesInstanceUID == s for s, own in images.items() for i in own), "5: series"
         assert peer in route.get("send_to", ["pacs"]), "5: an old destination"

@@ -150,12 +150,13 @@ def test_release_retry_and_discard_are_offered_when_they_apply_and_audited(conso
     ledger.plan(hold="a slice is missing")
     ledger.deliver()
     assert "will be sent again" in words(admin.submit("/jobs/1/retry"))
-    assert "is discarded" in words(admin.submit("/jobs/1/discard"))
+    assert "give a reason" in words(admin.submit("/jobs/1/discard", reason=" "))
+    assert "is discarded" in words(admin.submit("/jobs/1/discard", reason="Another reason"))
     page = admin.read("/jobs/1")
     assert "To pacs it has this result" in page and "not sent" not in page
     timeline = admin.get("/api/jobs/1").json()["timeline"]
     mine = [event["action"] for event in timeline if event["actor"] == "admin at console:127.0.0.1"]
-    assert mine == ["viewed", "released", "retried", "discarded"]
+    assert mine == ["viewed", "released", "retried", "discarded", "reason"]
 
 
 def test_a_job_that_follows_a_delivered_one_says_what_the_peer_has(console, admin):

@@ -62,7 +62,7 @@ def test_two_reviewers_are_given_different_results(node, reviewer, colleague):
     mine, theirs = reviewer.get("/review/next"), colleague.get("/review/next")
     assert (mine.url[-1], theirs.url[-1]) == ("1", "2")
     assert (mine := decide(reviewer, mine, "release")).url.endswith("/jobs/3")
-    assert (theirs := decide(colleague, theirs, "discard")).url.endswith("/jobs/4")
+    assert (theirs := decide(colleague, theirs, "discard", reason="x")).url.endswith("/jobs/4")
     assert "No other result is free" in words(colleague.get("/review/next?after=4"))
     assert "rita is reading it" in colleague.read("/review")
     node.wait(OPEN_SECONDS)
@@ -80,8 +80,8 @@ def test_the_second_decision_on_a_result_is_told_of_the_first(
     hold(node)
     mine, theirs = reviewer.get("/jobs/1"), colleague.get("/jobs/1")
     assert "rita is reading this result too" in words(theirs)
-    decide(reviewer, mine, first)
-    page = words(decide(colleague, theirs, second))
+    decide(reviewer, mine, first, reason="x")
+    page = words(decide(colleague, theirs, second, reason="x"))
     assert "Nothing was done" in page and f"{first.rstrip('e')}ed by rita" in page
     assert node.run(1) == [state]
     looks = [e.actor.split()[0] for e in node.ledger.audit.timeline(1) if e.action == "viewed"]

@@ -79,17 +79,19 @@ def test_a_bad_peer_comes_back_with_the_cause_and_what_was_typed(console, admin,
     assert console.path.read_text() == text
 
 
-def test_a_token_is_never_shown_and_never_follows_a_new_url(console, admin):
-    admin.submit("/peers/new", **ARCHIVE, token="s3cret")
+@pytest.mark.parametrize(("key", "user"), [("token", ""), ("password", "node")])
+def test_a_secret_is_never_shown_and_never_follows_a_new_url(console, admin, key, user):
+    admin.submit("/peers/new", **ARCHIVE, user=user, **{key: "s3cret"})
     admin.fill("/peers/web/edit", seg_form="strict")
     moved = admin.fill("/peers/web/edit", url="https://127.0.0.2/")
-    assert "Give the token again" in words(moved)
-    assert written(console)["peers"]["web"]["token"] == "s3cret"
+    assert f"Give the {key} again" in words(moved)
+    peer = written(console)["peers"]["web"]
+    assert (peer[key], peer.get("user", "")) == ("s3cret", user)
     assert not any(
         "s3cret" in admin.get(p).text for p in ("/peers", "/peers/web/edit", "/activity")
     )
-    admin.fill("/peers/web/edit", drop_token="true")
-    assert "token" not in written(console)["peers"]["web"]
+    admin.fill("/peers/web/edit", user="", **{f"drop_{key}": "true"})
+    assert key not in written(console)["peers"]["web"]
 
 
 def test_a_form_that_is_saved_untouched_changes_nothing():

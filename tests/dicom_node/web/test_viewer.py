@@ -15,7 +15,7 @@ from tests.phantoms import CORONAL, SAGITTAL, Geometry, enhanced, phantom, photo
 from tests.simulation import Simulation
 from tests.studies import images_in, series_of
 
-STUDY, PHOTOGRAPH, NOTHING, ENHANCED, GAP = range(1, 6)
+STUDY, PHOTOGRAPH, NOTHING, ENHANCED, GAP, APART = range(1, 7)
 TOWARDS_THE_BLOB = {"L": 12, "R": -12, "A": 8, "P": -8, "H": 6, "F": -6}
 SIDES = {"axial": "ARLP", "coronal": "HRLF", "sagittal": "HAPF"}  # above, left, right, below
 
@@ -26,7 +26,7 @@ def in_a_study_of_its_own():
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """A study whose series are stored in four ways, and four more held results."""
+    """A study whose series are stored in four ways, and five more held results."""
     node = Simulation(tmp_path_factory.mktemp("viewer"))
     node.routes["CT"] = {"model": "solid", "seg_type": "LABELMAP"}
     node.route(review=True)
@@ -52,7 +52,10 @@ def site(tmp_path_factory):
         field=lambda points: phantom(points) + 50, Modality="CT", **in_a_study_of_its_own()
     )
     node.send(whole[:5] + whole[8:])
-    assert node.run() == ["held"] * 5
+    node.run()
+    own = in_a_study_of_its_own()
+    node.send(series_of("t1ce", **own) + series_of("t2", FrameOfReferenceUID="1.2.3", **own))
+    assert node.run() == ["held"] * 6
     with console_of(node) as console:
         yield console
 
@@ -167,6 +170,12 @@ def test_wheel_trackpad_keys_and_slider_move_through_the_slices_with_no_request(
     assert len(set(body) - {None}) == 1  # one window, with or without a blob in the slice
     page.remove_listener("request", note)
     assert all(url.endswith(f"/jobs/{STUDY}") for url in asked)  # only the page's own refresh
+
+
+def test_no_mask_is_drawn_on_a_series_in_another_frame_of_reference(page):
+    assert coloured(show(page, APART)).any()
+    assert not coloured(other := pixels(page, "ArrowRight")).any() and other.max() > 200
+    expect(page.locator(".main .notes")).to_have_text("No mask: another frame of reference")
 
 
 def test_a_drag_sets_the_window_of_the_whole_series(page):

@@ -39,6 +39,11 @@ export class Pane {
     return Math.abs(depths[this.index] - dot(this.viewer.point, normal)) > 1.01 * reach;
   }
 
+  /** Whether its series is in another frame of reference, so that no mask or point fits it. */
+  get isApart() {
+    return this.slot.series.frameOfReference !== this.viewer.reference.frameOfReference;
+  }
+
   get place() {
     const { numbers, depths } = this.view;
     const [at, count] = [this.index + 1, depths.length];
@@ -97,7 +102,7 @@ export class Pane {
   #drawPixels() {
     const [{ series }, { masks, showsMask, isFilled }] = [this.slot, this.viewer];
     const grid = this.#grid();
-    const shown = showsMask && masks ? masks.shown.map(({ label }) => label) : [];
+    const shown = showsMask && masks && !this.isApart ? masks.shown.map(({ label }) => label) : [];
     const place = JSON.stringify(grid);
     const look = JSON.stringify([place, series.level, series.width, shown, isFilled]);
     if (look === this.#drawn.look) return;
@@ -120,7 +125,8 @@ export class Pane {
     const [x, y] = [this.view.right, this.view.down].map((way) => dot(offset, way) / this.millimetres);
     this.parts.crosshair.style.translate = `${x}px ${y}px`;
     const { showsCrosshair, showsMask } = this.viewer; // without the mask, nothing covers the image
-    this.parts.crosshair.hidden = !(showsCrosshair && showsMask) || this.slot.series.count === 1;
+    this.parts.crosshair.hidden =
+      !(showsCrosshair && showsMask) || this.slot.series.count === 1 || this.isApart;
   }
 
   #sides() {
@@ -133,11 +139,11 @@ export class Pane {
   #captions() {
     const [{ series, isUnused }, { masks, showsMask, reference }] = [this.slot, this.viewer];
     const figure = (value) => (series.firstWidth < 20 ? value.toPrecision(3) : Math.round(value));
-    const isApart = series.frameOfReference !== reference.frameOfReference;
     const notes = [
       masks && !showsMask && "Mask hidden",
       isUnused && "Not used by the model",
-      series !== reference && (isApart ? "Another frame of reference" : "Placed by its header"),
+      series !== reference &&
+        (this.isApart ? "No mask: another frame of reference" : "Placed by its header"),
     ];
     return {
       place: series.isFlat ? "" : this.#position(),
