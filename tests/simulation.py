@@ -1,7 +1,8 @@
 """The node's real stages in one thread, on clocks that the test moves.
 
 Intake, planner, ledger, spool, worker, collector, dispatchers and housekeeper are the real ones.
-Only the sockets and the broker are left out, so days of events take a fraction of a second.
+Only the sockets, the broker and the child processes are left out, so days of events take a fraction
+of a second.
 """
 
 import shutil
@@ -28,12 +29,15 @@ from dicom_node.receiver.intake import Intake, NoRoomError
 from dicom_node.receiver.negotiation import Caller
 from dicom_node.receiver.opening import Opening
 from dicom_node.scheduler.collector import Collector
+from dicom_node.scheduler.comparer import Comparer
 from dicom_node.scheduler.planner import Planner
+from dicom_node.scheduler.shadower import Shadower
 from dicom_node.sender import destination
 from dicom_node.sender.dispatcher import Dispatcher
 from dicom_node.sender.errors import PeerError, UnreachableError
 from dicom_node.spool.folder import Spool
 from dicom_node.spool.open_series import OpenSeries
+from dicom_node.worker import correction, shadow
 from dicom_node.worker.attempt import work
 from dicom_node.worker.queue import Task
 from segmentation.bundle import find_bundle, write_manifest
@@ -57,6 +61,11 @@ def loaded(name, version=1):
     folder = MAKERS[name](Path(_bundles.name, f"{name}-{version}"))
     changes = {"name": name, "version": str(version)}
     write_manifest(folder, find_bundle(folder).manifest.model_copy(update=changes))
+    return LoadedModel(find_bundle(folder))
+
+
+@cache
+def shadow_model(folder, _digest):
     return LoadedModel(find_bundle(folder))
 
 
@@ -127,6 +136,12 @@ class Simulation:
             config, spool, ledger, on_change=tuple, on_lost=print, clock=self.steady
         )
         self.dispatchers = [Dispatcher(peer, config, spool, ledger) for peer in PEERS]
+        self.comparer, self.shadower = (
+            Comparer(config, spool, ledger),
+            Shadower(config, spool, ledger),
+        )
+        self.comparer.errands.ask = lambda line, **_: correction.answer(line)
+        self.shadower.errands.ask = lambda line, **_: shadow.answer(shadow_model, line)
         delay = self.planner.waiting.longest_delay
         self.housekeeper = Housekeeper(config, spool, ledger, planning_delay=delay)
         recover(ledger, spool, self.housekeeper, self.intake)
@@ -215,6 +230,9 @@ class Simulation:
             self.plan()
             self.segment()
             self.dispatch()
+        for stage in (self.shadower, self.comparer):
+            while stage.step() == 0:
+                pass
         return self.states()
 
     def expire(self):

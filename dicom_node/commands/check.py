@@ -33,7 +33,7 @@ def check(config: ConfigPath = DEFAULT_CONFIG) -> None:
 
 def _checks(site: Config) -> Iterator[tuple[str, Callable[[], str]]]:
     yield f"data folder {site.node.data_dir}", partial(_data_folder, site)
-    for name, bundle in site.bundles.items():
+    for name, bundle in site.every_bundle.items():
         yield f"model {name}", partial(_model, bundle)
     if site.queue.broker:
         yield "broker", partial(_broker, site)

@@ -49,7 +49,9 @@ def list_jobs(
     print(_row("ID", "CREATED", "STATE", "MODEL", "FRAMES", "STUDY", "REASON"))
     for job in ledger.jobs.each(state):
         created, whose = local_time(job.created), _whose(job, ledger, spool)
-        print(_row(job.id, created, job.state, job.model or "-", job.frames, whose, job.reason))
+        print(
+            _row(job.id, created, job.state, str(job.made_by) or "-", job.frames, whose, job.reason)
+        )
     if ledger.statistics.arriving():
         print("More images are still arriving, or in their quiet time.")
     if waiting := ledger.search.waiting_studies():
@@ -64,10 +66,11 @@ def show(
     ledger = _ledger(context, config)
     job, outcome = ledger.jobs.get(job_id), ledger.jobs.outcome(job_id)
     timeline, peers = ledger.audit.timeline(job_id), ledger.history.at_peers(job)
-    series = ledger.search.series_of(job)
+    series, comparisons = ledger.search.series_of(job), ledger.agreements.of(job_id)
     if as_json:
         more: dict[str, object] = {
             "outcome": outcome and outcome.model_dump(),
+            "comparisons": [each.summary() for each in comparisons],
             "timeline": list(map(vars, timeline)),
         }
         more |= {"series": [use.model_dump(exclude={"key"}) for use in series], "at_peers": peers}
@@ -76,6 +79,8 @@ def show(
     print(f"job {job.id} is {job.state}: {job.reason}")
     print(f"of {_whose(job, ledger, _spool(config or context.obj))}")
     print(f"series {printable(job.series_uid)}, {job.frames} frame(s): {job.decision}")
+    if job.model:
+        print(f"model {job.made_by}")
     for line in [*(f"{use} ({use.series_uid})" for use in series), *job.notes.splitlines()]:
         print(f"  {printable(line)}")
     for peer, has_it in peers.items():
@@ -85,6 +90,10 @@ def show(
             print(f"  {measurement}")
         for file in outcome.files:
             print(f"  {file.kind}: {file.sop_instance_uid}")
+    for comparison in comparisons:
+        print("\n    ".join([f"  {comparison.title}", *map(str, comparison.segments)]))
+    for remark in filter(None, (run.remark for run in ledger.shadows.of(job_id))):
+        print(f"  {remark}")
     for event in timeline:
         print(f"{local_time(event.time)}  {event.action:10}  {event.actor}: {event.detail}")
 
@@ -128,7 +137,7 @@ def _for_each(job_ids: list[int], decide: Callable[[int], str]) -> None:
 
 
 def _row(*cells: object) -> str:
-    return "{:>6}  {:19}  {:10}  {:16}  {:>6}  {:60}  {}".format(*cells)
+    return "{:>6}  {:19}  {:10}  {:20}  {:>6}  {:60}  {}".format(*cells)
 
 
 def _whose(job: Job, ledger: Ledger, spool: Path) -> str:

@@ -132,7 +132,7 @@ class Editor:
         old = read_config_text(self.path)
         new = edit(old if old.endswith("\n") else f"{old}\n")
         # Secrets are left for the node to check: a shell need not have the node's environment.
-        _ = parse_config(new, self.path).bundles
+        _ = parse_config(new, self.path).every_bundle
         self._replace(old, new)
         try:
             effect = self.reload()

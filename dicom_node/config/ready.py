@@ -7,7 +7,7 @@ from dicom_node.config.tls import tls_context
 
 def ready(config: Config) -> Config:
     """Return `config`, or raise ConfigError if a model, certificate or secret is missing."""
-    _ = config.bundles
+    _ = config.every_bundle
     if config.tls:
         tls_context(config.tls, server=True)
     if config.web:

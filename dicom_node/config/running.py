@@ -33,7 +33,7 @@ class Running(Record):
         return cls(
             tables=tables,
             digests={name: digest_of(part) for name, part in parts.items()},
-            models={name: bundle.digest for name, bundle in config.bundles.items()},
+            models={name: bundle.digest for name, bundle in config.every_bundle.items()},
         )
 
     def differences(self, other: "Running") -> list[str]:

@@ -25,6 +25,7 @@ class Node(Section):
     quiet_seconds: float = Field(default=30, ge=0)
     study_quiet_seconds: float | None = Field(default=None, ge=0)
     retention_days: float = Field(default=3, ge=0)
+    mask_days: float = Field(default=180, ge=0)
     retry_hours: PositiveFloat = 72
 
     @property
@@ -99,16 +100,35 @@ class Config(Section):
     def uses_tls(self, peer: Peer) -> bool:
         return self.tls is not None and peer.tls is not False
 
-    def bundle(self, model: str) -> Bundle:
+    def bundle(self, model: str, *, key: str = "model") -> Bundle:
         try:
             return find_bundle(model, base=self._base)
         except BundleError as error:
-            raise ConfigError(f"routes.model: {error}") from None
+            raise ConfigError(f"routes.{key}: {error}") from None
 
     @cached_property
     def bundles(self) -> dict[str, Bundle]:
         """The routes' models, by the name that each route gives. Read on first use."""
         return {route.model: self.bundle(route.model) for route in self.routes}
+
+    @cached_property
+    def shadows(self) -> dict[str, Bundle]:
+        """As `bundles`, for the routes' shadow models."""
+        found = {}
+        for route in self.routes:
+            if route.shadow:
+                found[route.shadow] = shadow = self.bundle(route.shadow, key="shadow")
+                if shadow.manifest.dimensions != self.bundles[route.model].manifest.dimensions:
+                    raise ConfigError(
+                        f"routes.shadow: of {route.shadow} and {route.model}, one takes volumes "
+                        "and the other single images"
+                    )
+        return found
+
+    @property
+    def every_bundle(self) -> dict[str, Bundle]:
+        """The live models and their shadows."""
+        return self.bundles | self.shadows
 
     @cached_property
     def routing(self) -> str:

@@ -5,19 +5,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dicom_node.ledger.actions import Actions
+from dicom_node.ledger.agreements import Agreements
 from dicom_node.ledger.arrivals import Arrivals
 from dicom_node.ledger.attempts import Attempts
 from dicom_node.ledger.audit import Audit
 from dicom_node.ledger.batches import Batches
+from dicom_node.ledger.corrections import Corrections
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.deliveries import Deliveries
 from dicom_node.ledger.history import History
 from dicom_node.ledger.jobs import Jobs
+from dicom_node.ledger.loans import Loans
 from dicom_node.ledger.outbox import Outbox
 from dicom_node.ledger.plans import Plans
+from dicom_node.ledger.quality import Quality
 from dicom_node.ledger.results import Results
 from dicom_node.ledger.retention import Retention
 from dicom_node.ledger.search import Search
+from dicom_node.ledger.shadows import Shadows
 from dicom_node.ledger.signals import Signals
 from dicom_node.ledger.statistics import Statistics
 from dicom_node.ledger.studies import Studies
@@ -37,7 +42,8 @@ class Ledger:
         self.signals = Signals(db)
         self.history = history = History(db, data_dir / "history.jsonl")
         self.batches = batches = Batches(db)
-        self.arrivals = Arrivals(db, batches, history)
+        self.loans = Loans(db)
+        self.arrivals = Arrivals(db, batches, history, self.loans)
         self.studies = Studies(db, batches)
         self.jobs = jobs = Jobs(db, audit)
         self.deliveries = deliveries = Deliveries(db, jobs, history, audit)
@@ -46,6 +52,10 @@ class Ledger:
         results = Results(db, jobs, deliveries, outbox, history, audit)
         self.attempts = Attempts(db, jobs, results)
         self.actions = Actions(db, batches, self.arrivals, jobs, deliveries, outbox, history, audit)
+        self.agreements = Agreements(db)
+        self.corrections = Corrections(db, jobs, self.agreements, audit)
+        self.shadows = Shadows(db, jobs, self.agreements)
         self.retention = Retention(db, self.studies)
         self.search = Search(db, jobs)
         self.statistics = Statistics(db)
+        self.quality = Quality(db)

@@ -35,6 +35,7 @@ class Actions:
                 raise NodeError(f"job {job_id} is {job.state}; only a held job can be released")
             if job.result is None:
                 raise NodeError(f"job {job_id} has no result to release: {job.reason}")
+            self._jobs.update(job_id, verdict="released")
             self._release(job, actor, "released")
         return f"job {job_id} is released and will be sent"
 
@@ -44,7 +45,7 @@ class Actions:
             if job.state not in UNFINISHED:
                 raise NodeError(f"job {job_id} is {job.state}, and cannot be discarded")
             reason = self._history.with_whereabouts(job, f"was {job.state}: {job.reason}")
-            self._jobs.move(job, State.DISCARDED, reason, actor=actor)
+            self._jobs.move(job, State.DISCARDED, reason, actor=actor, verdict="discarded")
             if spec := self._jobs.spec(job_id):
                 self._history.discarded(job, [source.images for source in spec.sources])
             elif job.state != State.HELD:

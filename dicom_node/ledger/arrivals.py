@@ -9,6 +9,7 @@ from dicom_node.ledger.batches import Batch, Batches, Wait
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.history import History
 from dicom_node.ledger.journal import Entry
+from dicom_node.ledger.loans import Loans
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ COLUMNS = ", ".join(Arrival.__dataclass_fields__)
 
 
 class Arrivals:
-    def __init__(self, db: Database, batches: Batches, history: History) -> None:
+    def __init__(self, db: Database, batches: Batches, history: History, loans: Loans) -> None:
+        self._loans = loans
         self._history = history
         self._db = db
         self._batches = batches
@@ -45,6 +47,8 @@ class Arrivals:
         The row is not flushed: the file is, and the node enters at its start any that it finds.
         """
         with self._db.unflushed():
+            if self._loans.set_aside(arrival.sop_uid, arrival.path):
+                return
             earlier = self._db.run(
                 """SELECT details, batch_id, study, path FROM instances
                    JOIN batches ON batches.id = batch_id WHERE instances.id = (SELECT max(id) FROM (
@@ -187,7 +191,14 @@ class Arrivals:
                 self._db.run("UPDATE instances SET checksum = ? WHERE id = ?", checksum, arrival_id)
 
     def paths(self) -> set[str]:
-        return set(self._db.column("SELECT path FROM instances WHERE path IS NOT NULL"))
+        kept = self._db.column("SELECT path FROM instances WHERE path IS NOT NULL")
+        return {*kept, *self._loans.paths().values()}
+
+    def uids_in(self, series_uid: str) -> set[str]:
+        """The UIDs of all the objects that a series has had, less those that moved to another."""
+        sql = """SELECT sop_uid FROM batches JOIN instances ON batch_id = batches.id
+                 WHERE key = ? AND moved_by IS NULL"""
+        return set(self._db.column(sql, f"series {series_uid}"))
 
     def forget(self, batch_id: int) -> None:
         """Let go of a series' images, unless more have come since it was planned."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from dicom_node.errors import NodeError
 from dicom_node.ledger.audit import NODE, Audit
@@ -11,7 +12,8 @@ from dicom_node.ledger.states import ABANDONED, MOVES, WORKING, State
 from dicom_node.logs import printable
 from dicom_node.planning.outcome import Outcome
 from dicom_node.planning.planned import SeriesUse, as_used, inputs_of
-from dicom_node.planning.spec import JobSpec
+from dicom_node.planning.spec import JobSpec, Model
+from dicom_node.spool.attempt import Attempt
 from dicom_node.spool.folder import new_job_folder
 
 PAGE = 1000
@@ -65,12 +67,25 @@ class Job:
         """What each series that the model was offered is used as, or why it is not."""
         return [SeriesUse(**use) for use in json.loads(self.series)]
 
+    @property
+    def made_by(self) -> Model:
+        """The model that made its result, or else the one that is to."""
+        return Model(name=self.model_name, version=self.model_version)
+
+    def attempt_in(self, spool: Path) -> Attempt | None:
+        """Its latest attempt, unless it has no folder."""
+        return Attempt(spool / self.folder, self.attempt) if self.folder else None
+
     def summary(self) -> dict[str, object]:
         """What `jobs --json` shows. It names no patient."""
         keys = ("id", "series_uid", "state", "reason", "model", "frames", "created", "updated")
-        links = {"supersedes": self.supersedes, "superseded_by": self.superseded_by}
-        more = {"inputs": inputs_of(self.uses), "notes": self.notes.splitlines(), **links}
-        return {key: getattr(self, key) for key in keys} | more
+        return {key: getattr(self, key) for key in keys} | {
+            "model_version": self.model_version or None,
+            "inputs": inputs_of(self.uses),
+            "notes": self.notes.splitlines(),
+            "supersedes": self.supersedes,
+            "superseded_by": self.superseded_by,
+        }
 
 
 def series_json(uses: Sequence[SeriesUse]) -> str:
@@ -130,6 +145,10 @@ class Jobs:
         sql = "UPDATE work SET outcome = ? WHERE job_id = ?"
         self._db.run(sql, outcome.model_dump_json(), job.id)
         uses = as_used(job.uses, outcome)
+        if job.result != outcome.key:
+            if (spec := self.spec(job.id)) and spec.made_by:
+                self.set_model(job.id, spec.made_by)
+            self.compare_again(job)
         self.update(
             job.id,
             result=outcome.key,
@@ -140,6 +159,19 @@ class Jobs:
             series=series_json(uses),
             series_uid=uses[0].series_uid if uses else job.series_uid,
         )
+
+    def set_model(self, job_id: int, model: Model) -> None:
+        self.update(job_id, model_name=model.name, model_version=model.version)
+
+    def unversioned(self) -> list[Job]:
+        """The jobs whose kept results are from before the ledger recorded a model's version."""
+        return self.where("model_version = '' AND result NOTNULL AND folder NOTNULL")
+
+    def compare_again(self, job: Job) -> None:
+        """Its study has new masks, with which any correction is to be compared."""
+        sql = """UPDATE corrections SET is_due = is_due + 1
+                 WHERE study_uid = ? AND state != 'ignored'"""
+        self._db.run(sql, job.study_uid)
 
     def update(self, job_id: int, **columns: object) -> None:
         """Change anything but a job's state."""
@@ -169,6 +201,8 @@ class Jobs:
             columns["folder"] = None
         if job.state == State.SUPERSEDED:
             columns["superseded_by"] = None
+        if job.state == State.DISCARDED:
+            columns["verdict"] = None
         now = self._db.now()
         self.update(job.id, **columns, state=state, reason=printable(reason), updated=now)
         self._db.run("UPDATE batches SET touched = ? WHERE id = ?", now, job.batch_id)

@@ -16,7 +16,7 @@ from dicom_node.ledger.studies import Studies
 from dicom_node.logs import printable
 from dicom_node.planning.candidate import Candidate
 from dicom_node.planning.planned import PlannedJob, as_used
-from dicom_node.planning.spec import JobSpec
+from dicom_node.planning.spec import JobSpec, Model
 from dicom_node.spool.folder import new_job_folder
 
 
@@ -100,6 +100,7 @@ class Plans:
             series=series_json(as_used(planned.series, outcome)),
             model=planned.model,
             review=planned.policy.review or keeps_review,
+            shadow=planned.policy.shadow if spec.has_images else None,
             corrected=planned.corrected,
         )
         is_redirected = self._deliveries.address(job.id, planned.policy.send_to)
@@ -116,6 +117,7 @@ class Plans:
     def _create(self, batch: Batch, planned: PlannedJob, jobs: Sequence[Job]) -> int:
         now, decision, subject = self._db.now(), printable(planned.reason), planned.subjects[0]
         state = _first_state(planned)
+        model = (planned.spec and planned.spec.made_by) or Model(name=planned.model or "")
         earlier = self._last_sent(planned, jobs) if planned.spec else None
         job_id = self._db.insert(
             "jobs",
@@ -130,6 +132,9 @@ class Plans:
             model=planned.model,
             frames=planned.frames,
             series=series_json(planned.series),
+            model_name=model.name,
+            model_version=model.version,
+            shadow=planned.policy.shadow,
             review=planned.policy.review,
             corrected=planned.corrected,
             supersedes=earlier and earlier.id,

@@ -47,7 +47,7 @@ class Results:
         """The earlier job takes over this one's plan and timeline, and this one is gone."""
         spec, own = self._jobs.spec(job.id), self._jobs.outcome(into.id)
         assert spec and own
-        taken = ("signature", "checksum", "series", "review", "corrected", "decision")
+        taken = ("signature", "checksum", "series", "review", "corrected", "decision", "shadow")
         self._jobs.update(into.id, **{column: getattr(job, column) for column in taken})
         self._jobs.set_spec(into, spec)
         uses = outcome.model_dump(include={"inputs", "left_out"})

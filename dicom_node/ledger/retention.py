@@ -1,6 +1,7 @@
 """Letting go of the files of finished jobs. Their rows stay, as the record."""
 
 import json
+from collections.abc import Collection
 
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.states import UNFINISHED
@@ -14,21 +15,30 @@ class Retention:
         self._db = db
         self._studies = studies
 
-    def expire(self, *, days: float) -> int:
-        """Move to the trash the files of batches that finished `days` ago. Returns how many.
+    def due(self, *, days: float) -> list[int]:
+        """Some of the batches that finished `days` ago.
 
-        A series is kept for as long as a study that it was offered to.
+        A series is kept for as long as a study that it was offered to. What is yet to be compared,
+        or to be given to a shadow, gets a day more.
         """
+        oldest = self._db.now() - days * 86400
+        return self._db.column(
+            """SELECT id FROM batches WHERE touched <= ? AND planned = revision AND NOT EXISTS
+               (SELECT 1 FROM jobs INDEXED BY jobs_batch WHERE batch_id = batches.id
+                AND state IN (SELECT value FROM json_each(?))) AND NOT EXISTS
+               (SELECT 1 FROM candidates JOIN batches AS study ON study.id = study_id
+                WHERE batch_id = batches.id
+                AND (study.touched NOTNULL OR study.planned < study.revision))
+               AND (touched <= ? OR id NOT IN (
+                   SELECT batch_id FROM jobs WHERE shadow IS NOT NULL
+                   UNION ALL SELECT batch_id FROM corrections WHERE is_due)) LIMIT ?""",
+            *(oldest, json.dumps(UNFINISHED), oldest - 86400, BATCHES_AT_ONCE),
+        )
+
+    def expire(self, *, days: float, only: Collection[int] | None = None) -> int:
+        """Move to the trash the files of the batches that are due. Returns how many."""
         with self._db.transaction():
-            batches = self._db.column(
-                """SELECT id FROM batches WHERE touched <= ? AND planned = revision AND NOT EXISTS
-                   (SELECT 1 FROM jobs INDEXED BY jobs_batch WHERE batch_id = batches.id
-                    AND state IN (SELECT value FROM json_each(?))) AND NOT EXISTS
-                   (SELECT 1 FROM candidates JOIN batches AS study ON study.id = study_id
-                    WHERE batch_id = batches.id
-                    AND (study.touched NOTNULL OR study.planned < study.revision)) LIMIT ?""",
-                *(self._db.now() - days * 86400, json.dumps(UNFINISHED), BATCHES_AT_ONCE),
-            )
+            batches = [each for each in self.due(days=days) if only is None or each in only]
             for batch_id in batches:
                 for sql in (
                     "INSERT OR IGNORE INTO trash SELECT path FROM instances"
@@ -38,7 +48,7 @@ class Retention:
                     "UPDATE instances SET path = NULL WHERE batch_id = ?",
                     "UPDATE work SET spec = NULL"
                     " WHERE job_id IN (SELECT id FROM jobs WHERE batch_id = ?)",
-                    "UPDATE jobs SET folder = NULL WHERE batch_id = ?",
+                    "UPDATE jobs SET folder = NULL, shadow = NULL WHERE batch_id = ?",
                     "DELETE FROM missed"
                     " WHERE series_uid = (SELECT series_uid FROM batches WHERE id = ?1)"
                     " OR study = (SELECT study FROM batches WHERE id = ?1 AND key GLOB 'study *')",

@@ -1,7 +1,5 @@
 """Counts for charts and metrics. Nothing here writes, or names a patient."""
 
-from dataclasses import dataclass
-
 from dicom_node.ledger.batches import Wait
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.states import UNFINISHED
@@ -9,35 +7,9 @@ from dicom_node.ledger.states import UNFINISHED
 _UNFINISHED = f"state IN {tuple(state.value for state in UNFINISHED)}"
 
 
-@dataclass(frozen=True)
-class Holds:
-    """Of the jobs that a model ran, how many were ever held, and how many of those it doubted."""
-
-    jobs: int = 0
-    held: int = 0
-    doubtful: int = 0
-
-
 class Statistics:
     def __init__(self, db: Database) -> None:
         self._db = db
-
-    def holds(self, model: str, *, since: float, seconds: float) -> dict[str, dict[int, Holds]]:
-        """By scanner, then by period: period 0 is the `seconds` that start at `since`."""
-        rows = self._db.run(
-            """SELECT scanner, CAST((created - ?2) / ?3 AS INTEGER) AS period, count(*),
-                      sum(EXISTS (SELECT 1 FROM events INDEXED BY events_held
-                                  WHERE job_id = jobs.id AND action = 'held')),
-                      sum(doubtful)
-               FROM jobs INDEXED BY jobs_drift
-               WHERE model = ?1 AND created >= ?2 AND doubtful IS NOT NULL
-               GROUP BY scanner, period""",
-            *(model, since, seconds),
-        )
-        found: dict[str, dict[int, Holds]] = {}
-        for scanner, period, *counts in rows:
-            found.setdefault(scanner, {})[period] = Holds(*counts)
-        return found
 
     def images(self) -> int:
         """How many objects were ever received. Their rows are never deleted."""

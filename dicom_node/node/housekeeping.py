@@ -1,14 +1,20 @@
 """Retention, and the heartbeat that tells other processes how the node is."""
 
+import logging
 from collections.abc import Callable
 
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.health import HEARTBEAT_SECONDS
 from dicom_node.ledger.signals import Signal
+from dicom_node.ledger.states import State
 from dicom_node.spool.folder import Spool
+from dicom_node.spool.masks import Masks
+
+log = logging.getLogger(__name__)
 
 PLANNING_SECONDS = 900
+MASKS_SECONDS = 3600
 
 
 class Housekeeper:
@@ -24,12 +30,22 @@ class Housekeeper:
         self._config = config
         self._spool = spool
         self._ledger = ledger
+        self._masks = Masks(config().node.data_dir)
 
     def step(self) -> float:
-        expired = self._ledger.retention.expire(days=self._config().node.retention_days)
+        retention, node = self._ledger.retention, self._config().node
+        due = retention.due(days=node.retention_days)
+        for batch_id in due if node.mask_days else ():
+            self._keep_masks(batch_id)
+        expired = retention.expire(days=node.retention_days, only=due)
+        self._ledger.loans.expire()
         self._empty_trash()
         self._ledger.signals.send(Signal.HEARTBEAT, "\n".join(self._problems()))
         return 0.1 if expired else HEARTBEAT_SECONDS
+
+    def expire_masks(self) -> float:
+        self._masks.expire(days=self._config().node.mask_days)
+        return MASKS_SECONDS
 
     def tidy(self) -> None:
         """Before the node starts: finish deleting, and match the job folders with the jobs."""
@@ -37,6 +53,17 @@ class Housekeeper:
         here, needed = self._spool.listing("jobs"), self._ledger.retention.folders()
         self._spool.delete(list(here - needed))
         self._ledger.retention.lose(needed - here)
+
+    def _keep_masks(self, batch_id: int) -> None:
+        """A full disk must not stop retention, which is what frees it."""
+        jobs = self._ledger.jobs
+        for job in jobs.of_batch(batch_id):
+            was_seen = job.state != State.SUPERSEDED or self._ledger.history.at_peers(job)
+            if was_seen and (outcome := jobs.outcome(job.id)):
+                try:
+                    self._masks.of(outcome, job.attempt_in(self._spool.root))
+                except OSError as error:
+                    log.error("cannot keep the masks of job %d: %s", job.id, error.strerror)
 
     def _empty_trash(self) -> None:
         if paths := self._ledger.retention.trash():

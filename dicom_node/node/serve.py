@@ -17,9 +17,11 @@ from dicom_node.receiver.intake import Intake
 from dicom_node.receiver.server import Receiver
 from dicom_node.receiver.sessions import Sessions
 from dicom_node.scheduler.collector import Collector
+from dicom_node.scheduler.comparer import Comparer
 from dicom_node.scheduler.migrated import describe_migrated
 from dicom_node.scheduler.planner import Planner
 from dicom_node.scheduler.publisher import Publisher
+from dicom_node.scheduler.shadower import Shadower
 from dicom_node.sender.dispatchers import Dispatchers
 from dicom_node.spool.folder import Spool
 from dicom_node.spool.open_series import left_open
@@ -82,11 +84,16 @@ class Node:
         planning = Loop("planner", planner.step)
         self._collecting = Loop("collector", self._collector.step)
         housekeeper = Housekeeper(site, spool, ledger, planning_delay=planner.waiting.longest_delay)
+        comparer, shadower = Comparer(site, spool, ledger), Shadower(site, spool, ledger)
+        self._errands = comparer.errands, shadower.errands
         self._loops = (
             planning,
             self._publishing,
             self._collecting,
+            Loop("comparer", comparer.step),
+            Loop("shadower", shadower.step),
             Loop("housekeeper", housekeeper.step),
+            Loop("keeper of masks", housekeeper.expire_masks),
             Loop("supervisor", supervisor.step),
             Loop("watchdog", supervisor.watch),
             Loop("starter of senders", self._dispatchers.keep),
@@ -115,6 +122,8 @@ class Node:
         self._receiver.stop()
         for loop in self._loops:
             loop.stop()
+        for errands in self._errands:
+            errands.close()
         for loop in self._loops:
             loop.join(SENDER_DRAIN_SECONDS)
         self._supervisor.stop()

@@ -1,6 +1,7 @@
 """The configuration that a running node lives by, and its reloading."""
 
 import logging
+from collections.abc import Mapping
 from operator import attrgetter
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from dicom_node.errors import ConfigError
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.signals import Signal
 from dicom_node.node.models import must_load
+from dicom_node.planning.spec import Model
+from segmentation.bundle import Bundle
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +38,10 @@ class Site:
             for key in NEED_A_RESTART:
                 if attrgetter(key)(new) != attrgetter(key)(self._config):
                     raise ConfigError(f"{key} changes only with a restart")
-            for name in _changed_models(self._config, new):
-                must_load(name, new.bundles[name])
+            loaded = {bundle.digest for bundle in self._config.every_bundle.values()}
+            for name, bundle in new.every_bundle.items():
+                if bundle.digest not in loaded:
+                    must_load(name, bundle)
         except ConfigError as error:
             ledger.audit.record(actor, "reload refused", f"the old settings stay: {error}")
             ledger.signals.send(Signal.RELOADED, str(error))
@@ -51,10 +56,22 @@ def _changes(old: Config, new: Config) -> str:
     """The names of what differs. Never the values, which may be secrets."""
     tables = [t for t in Config.model_fields if getattr(old, t) != getattr(new, t) and t != "peers"]
     peers = [n for n in old.peers | new.peers if old.peers.get(n) != new.peers.get(n)]
-    models = [f"the model {name}" for name in _changed_models(old, new)]
+    models = [
+        *_changed_models("model", old.bundles, new.bundles),
+        *_changed_models("shadow", old.shadows, new.shadows),
+    ]
     return ", ".join([*tables, *(f"peers.{name}" for name in peers), *models])
 
 
-def _changed_models(old: Config, new: Config) -> list[str]:
-    known = {bundle.digest for bundle in old.bundles.values()}
-    return [name for name, bundle in new.bundles.items() if bundle.digest not in known]
+def _changed_models(role: str, old: Mapping[str, Bundle], new: Mapping[str, Bundle]) -> list[str]:
+    """Each model that has come, with the one that it seems to replace, and each that has gone."""
+    before, after = ({bundle.digest for bundle in each.values()} for each in (old, new))
+    gone = {name: Model.of(b.manifest) for name, b in old.items() if b.digest not in after}
+    come = {name: Model.of(b.manifest) for name, b in new.items() if b.digest not in before}
+    said = []
+    for name, model in come.items():
+        alike = (other for other, was in gone.items() if other == name or was.name == model.name)
+        replaced = next(alike, next(iter(gone)) if len(gone) == len(come) == 1 else None)
+        was = f", in place of {gone.pop(replaced)}" if replaced else ""
+        said.append(f"the {role} {name} ({model}{was})")
+    return said + [f"the {role} {name} ({model}, no longer used)" for name, model in gone.items()]

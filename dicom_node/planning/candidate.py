@@ -21,17 +21,25 @@ class Subject(Record):
 
 
 class Policy(Record):
-    """Whether a result needs review, and where it goes. It is no part of the result."""
+    """Whether a result needs review, where it goes, and which model shadows it.
+
+    It is no part of the result.
+    """
 
     review: bool = False
     send_to: tuple[str, ...] = ()
+    shadow: str | None = None
 
     @classmethod
     def joined(cls, policies: Iterable[Self]) -> Self:
         """The policy of a result that several routes ask for."""
         every = list(policies)
         peers = dict.fromkeys(peer for policy in every for peer in policy.send_to)
-        return cls(review=any(policy.review for policy in every), send_to=tuple(peers))
+        return cls(
+            review=any(policy.review for policy in every),
+            send_to=tuple(peers),
+            shadow=next((policy.shadow for policy in every if policy.shadow), None),
+        )
 
 
 class Quality(Record):

@@ -8,12 +8,14 @@ from dicom_node.holds import Holds
 from dicom_node.planning.candidate import Candidate, Policy
 from dicom_node.planning.identity import stack_key
 from dicom_node.planning.planned import PlannedJob, SeriesUse
-from dicom_node.planning.spec import JobSpec
+from dicom_node.planning.spec import JobSpec, Model
 from dicom_node.planning.stacks import Decision
 from dicom_node.planning.study import Choice, choose
+from dicom_node.reader.sequences import SHOWN
 from dicom_node.reader.splitting import grouped
 from dicom_node.records import digest_of
 from segmentation.bundle import Bundle
+from segmentation.manifest import Manifest
 
 
 def jobs_without_work(decisions: Sequence[Decision]) -> list[tuple[PlannedJob, list[Decision]]]:
@@ -62,7 +64,8 @@ def jobs_with_work(
         if not choice.is_complete:
             choice = replace(choice, holds=choice.holds + if_incomplete)
         if choice.chosen:
-            jobs.append(_with_work(choice, group, bundle))
+            job = _with_work(choice, group, bundle)
+            jobs.append(_if_it_can_run(job, choice, bundle.manifest))
     return jobs
 
 
@@ -78,6 +81,7 @@ def _with_work(choice: Choice, group: Sequence[Candidate], bundle: Bundle) -> Pl
     spec = JobSpec(
         model=first.model,
         digest=bundle.digest,
+        made_by=Model.of(bundle.manifest),
         sources=tuple(sources),
         outputs=first.outputs,
         holds=choice.holds,
@@ -100,6 +104,16 @@ def _with_work(choice: Choice, group: Sequence[Candidate], bundle: Bundle) -> Pl
         corrected=any(each.corrected for each in asking),
         is_complete=choice.is_complete or first.study is None,
     )
+
+
+def _if_it_can_run(job: PlannedJob, choice: Choice, manifest: Manifest) -> PlannedJob:
+    """A model that needs every input skips a study until its headers have named them all."""
+    named = {each.source.inputs for each in choice.chosen}
+    lacking = [SHOWN.get(name, name) for name in manifest.inputs if (name,) not in named]
+    if not (lacking and manifest.needs_every_input):
+        return job
+    reason = f"the model needs every input, and no series' header names it {' or '.join(lacking)}"
+    return replace(job, reason=reason, spec=None, policy=Policy())
 
 
 def _use(candidate: Candidate, why: str, *, used: bool = True) -> SeriesUse:

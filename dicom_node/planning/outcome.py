@@ -98,6 +98,9 @@ class Outcome(Record):
         chosen = form if form in forms else forms[0]
         return [file for file in self.files if file.form in (None, chosen)]
 
+    def segs_in(self, form: str) -> list[ResultFile]:
+        return [file for file in self.files_in(form) if file.kind == "seg"]
+
 
 def reference_of(spec: JobSpec, outcome: Outcome | None) -> Source:
     """The source that the masks lie on, or are expected to."""

@@ -48,7 +48,7 @@ def plan(
         for decision in alike
     }
     working = jobs_with_work([d.candidate for d in decisions if d.candidate], bundles)
-    jobs = {(job.key, job.spec.digest): job for job in working if job.spec}
+    jobs = {(job.key, bundles[str(job.model)].digest): job for job in working}
     for decision in decisions:
         if (candidate := decision.candidate) and decision not in planned:
             planned[decision] = _in_job(decision, jobs[candidate.job_key, candidate.digest])
@@ -65,7 +65,9 @@ def _in_job(decision: Decision, job: PlannedJob) -> PlannedStack:
         u for u in job.series if decision.candidate and u.key == decision.candidate.source.key
     )
     reason = job.reason
-    if use.input != "image":
+    if job.spec and use.input != "image":
         role = f"used as {use.input}" if use.input else use.why
         reason = reason.replace(decision.reason, f"{decision.reason}, {role}", 1)
-    return PlannedStack(decision.stack, decision.frames, reason, job, use.input)
+    return PlannedStack(
+        decision.stack, decision.frames, reason, job, use.input if job.spec else None
+    )

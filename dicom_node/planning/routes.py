@@ -17,12 +17,14 @@ class Route(BaseModel):
     `overlay` left at None gives one to a photograph and none to a volume. `rtstruct` applies to
     volumes alone. `unsuited` says what becomes of a matching stack that the model's bundle does
     not accept, or that is no plain anatomical image. `per_series` gives each series a result of
-    its own, where the model would take a study's series together.
+    its own, where the model would take a study's series together. `shadow` is a second model,
+    whose masks are only compared.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: str = Field(min_length=1)
+    shadow: str | None = Field(default=None, min_length=1)
     match: dict[str, Condition] = {}
     calling_ae: Condition | None = None
     called_ae: Condition | None = None

@@ -2,12 +2,13 @@
 
 import operator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from dicom_node.holds import Holds
 from dicom_node.records import Record, digest_of
+from segmentation.manifest import Manifest
 
 
 class SourceFrame(Record):
@@ -53,11 +54,25 @@ class Outputs(Record):
     rtstruct: bool = Field(default=False, exclude_if=operator.not_)
 
 
+class Model(Record):
+    """A model as its manifest names it. The version is empty if it was not recorded."""
+
+    name: str
+    version: str = ""
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        return cls(name=manifest.name, version=manifest.version)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+
 class JobSpec(Record):
     """All that a worker needs to make one result.
 
     Attributes:
-        model: As the route names it. `digest` is its bundle's.
+        model: As the route names it. `digest` and `made_by` are its bundle's.
         sources: The best first.
         holds: What holds the result whichever sources it uses.
         supersedes: The UIDs of the SEGs that it replaces at a peer.
@@ -66,6 +81,7 @@ class JobSpec(Record):
     format: Literal[2] = 2
     model: str
     digest: str
+    made_by: Model | None = None
     sources: tuple[Source, ...] = Field(min_length=1)
     outputs: Outputs
     holds: Holds = ()

@@ -16,7 +16,7 @@ from dicom_node.planning.spec import Outputs, Source, SourceFrame
 from dicom_node.reader.sequences import sequences, shows_enhancement
 from dicom_node.reader.stack import Stack
 from segmentation.bundle import Bundle
-from segmentation.manifest import Manifest
+from segmentation.manifest import CONTRAST_INPUT, Manifest
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ def _candidate(
             overlay=not is_volume if route.overlay is None else route.overlay,
             rtstruct=is_volume and route.rtstruct,
         ),
-        policy=Policy(review=route.review, send_to=tuple(route.send_to)),
+        policy=Policy(review=route.review, send_to=tuple(route.send_to), shadow=route.shadow),
         subjects=subjects,
         frames=len(stack.frames),
         quality=_quality(stack),
@@ -118,6 +118,9 @@ def _candidate(
 def _source(stack: Stack, manifest: Manifest, held: Holds) -> Source:
     first, inputs = stack.first, manifest.inputs
     number = first.instance.header.count("SeriesNumber")
+    named = [name for name in sequences(first) if name in inputs]
+    if manifest.needs_every_input and not shows_enhancement(first):  # its pixels aren't asked
+        named = [name for name in named if name != CONTRAST_INPUT]
     return Source(
         key=identity.stack_key(stack),
         images=identity.images_key(stack),
@@ -126,7 +129,7 @@ def _source(stack: Stack, manifest: Manifest, held: Holds) -> Source:
             SourceFrame(path=f.instance.path, sop_uid=f.instance.sop_uid, number=f.index + 1)
             for f in stack.frames
         ),
-        inputs=inputs if len(inputs) == 1 else tuple(s for s in sequences(first) if s in inputs),
+        inputs=inputs if len(inputs) == 1 else tuple(named),
         enhanced=shows_enhancement(first),
         holds=held,
     )

@@ -10,6 +10,7 @@ from dicom_node.ledger.jobs import Job
 from dicom_node.ledger.states import State
 from dicom_node.planning.candidate import Candidate
 from dicom_node.planning.identity import details_key, study_key
+from dicom_node.planning.spec import Model
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.scheduler.series import ReceivedSeries
@@ -17,7 +18,15 @@ from segmentation.bundle import shipped_bundles
 
 
 def describe_migrated(ledger: Ledger, root: Path) -> None:
-    """Read whose its images are, which it did not record, so that a correction is noticed."""
+    """Read from the spool what it did not record: whose its images are, and which model ran."""
+    for job in ledger.jobs.unversioned():
+        outcome, attempt = ledger.jobs.outcome(job.id), job.attempt_in(root)
+        if outcome and attempt:
+            with suppress(UnreadableError, IndexError):
+                header = read_instance(attempt.results / outcome.files[0].name).header
+                model = header.items("ContributingEquipmentSequence")[-1]
+                name, version = map(model.text, ("ManufacturerModelName", "SoftwareVersions"))
+                ledger.jobs.set_model(job.id, Model(name=name, version=version))
     for batch_id, arrivals in ledger.arrivals.undescribed().items():
         details, study = {}, ""
         for arrival in arrivals:

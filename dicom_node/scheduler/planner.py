@@ -45,6 +45,7 @@ class Planner:
         for batch in self.waiting.due(self._ledger.batches.unplanned(), config.node, sending):
             if (plan := self._plan(batch, config)) is None:
                 continue
+            self._ledger.corrections.notice(batch, plan.segs)
             self._ledger.plans.apply(
                 batch,
                 plan.jobs,

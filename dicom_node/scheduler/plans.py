@@ -7,12 +7,15 @@ from dicom_node import holds
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.batches import Batch
+from dicom_node.ledger.corrections import ReceivedSeg
 from dicom_node.ledger.states import State
 from dicom_node.planning.candidate import Candidate, Subject
 from dicom_node.planning.identity import LONGEST_TEXT, subject_of
 from dicom_node.planning.jobs import jobs_with_work, jobs_without_work
 from dicom_node.planning.planned import PlannedJob
 from dicom_node.planning.stacks import decide
+from dicom_node.reader.instance import Instance
+from dicom_node.reader.segmentations import Segmentation
 from dicom_node.reader.splitting import stacks_of
 from dicom_node.scheduler.migrated import migrated_job
 from dicom_node.scheduler.series import ReceivedSeries, TooLargeError
@@ -20,11 +23,12 @@ from dicom_node.scheduler.series import ReceivedSeries, TooLargeError
 
 @dataclass
 class BatchPlan:
-    """The arguments of `Plans.apply`."""
+    """The arguments of `Plans.apply`, and the SEGs that are in the batch."""
 
     jobs: list[PlannedJob]
     candidates: list[Candidate] | None
     migrated: dict[str, int] = field(default_factory=dict)
+    segs: list[ReceivedSeg] = field(default_factory=list)
 
 
 def plan_series(batch: Batch, config: Config, ledger: Ledger, root: Path) -> BatchPlan:
@@ -56,7 +60,9 @@ def plan_series(batch: Batch, config: Config, ledger: Ledger, root: Path) -> Bat
         *jobs_with_work([each for each in candidates if not each.study], config.bundles),
     ]
     is_gone = not series.instances and any(not each.moved_by for each in series.latest)
-    return BatchPlan(jobs, None if is_gone else [c for c in candidates if c.study], migrated)
+    offered = None if is_gone else [each for each in candidates if each.study]
+    segs = [_received(each, series) for each in series.instances if each.modality == "SEG"]
+    return BatchPlan(jobs, offered, migrated, segs)
 
 
 def plan_study(batch: Batch, config: Config, ledger: Ledger) -> BatchPlan:
@@ -95,6 +101,18 @@ def _broken(series: ReceivedSeries, ledger: Ledger) -> list[PlannedJob]:
         failure(series.batch, ledger, reason, frames=reasons.count(reason))
         for reason in dict.fromkeys(reasons)
     ]
+
+
+def _received(seg: Instance, series: ReceivedSeries) -> ReceivedSeg:
+    subject = subject_of(seg, "")
+    return ReceivedSeg(
+        checksum=str(series.checksums[seg.sop_uid]),
+        path=str(seg.path.relative_to(series.root)),
+        sop_uid=seg.sop_uid[:LONGEST_TEXT],
+        study_uid=subject.study_uid,
+        patient_id=subject.patient_id,
+        made=" ".join(Segmentation(seg).created)[:LONGEST_TEXT],
+    )
 
 
 def _in_spool(candidate: Candidate, root: Path) -> Candidate:

@@ -29,6 +29,7 @@ def show_job(console: TheConsole, actor: Actor, job_id: int) -> dict[str, object
     return _record(job) | {
         "series": [use.model_dump(exclude={"key"}) for use in ledger.search.series_of(job)],
         "at_peers": ledger.history.at_peers(job),
+        "comparisons": [each.summary() for each in ledger.agreements.of(job_id)],
         "outcome": ledger.jobs.outcome(job_id),
         "timeline": ledger.audit.timeline(job_id),
     }

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from dicom_node.ledger.health import problems
 from dicom_node.web.console import Console, TheConsole
+from dicom_node.web.model_metrics import model_metrics
 
 router = APIRouter()
 
@@ -56,3 +57,6 @@ class NodeMetrics(Collector):
             ("disk_free_bytes", "Free space for the data folder.", free),
         ):
             yield GaugeMetricFamily(f"dicom_node_{name}", meaning, value)
+        # A scanner that does not name itself goes by its sender's AE title.
+        titles = {peer.ae_title for peer in self.console.config().peers.values() if peer.ae_title}
+        yield from model_metrics(ledger, hidden=titles)

@@ -7,7 +7,7 @@ from pathlib import Path
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.jobs import Job
 from dicom_node.ledger.states import State
-from dicom_node.planning.outcome import Outcome, reference_of
+from dicom_node.planning.outcome import reference_of
 from dicom_node.planning.spec import Source
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
@@ -47,15 +47,6 @@ def viewable_series(job: Job, ledger: Ledger, spool: Path) -> list[Series]:
 
 def results_folder(job: Job, spool: Path) -> Path:
     return Attempt(spool / str(job.folder), job.attempt).results
-
-
-def model_version(job: Job, outcome: Outcome | None, spool: Path) -> str:
-    """The version that the SEG itself names. Empty once retention has deleted it."""
-    for file in outcome.files[:1] if outcome and job.folder else ():
-        with suppress(UnreadableError, OSError, IndexError):
-            header = read_instance(results_folder(job, spool) / file.name).header
-            return header.items("ContributingEquipmentSequence")[-1].text("SoftwareVersions")
-    return ""
 
 
 def at_peers(job: Job, ledger: Ledger) -> list[tuple[Job, dict[str, bool]]]:

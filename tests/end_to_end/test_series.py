@@ -134,4 +134,4 @@ def test_a_reload_with_half_copied_weights_is_refused_and_the_old_model_serves_o
         node.send([photograph()])
         node.reaches("delivered")
         threshold_bundle(tmp_path / "flat", dimensions=2, modalities=["OP"], segments=2)
-        assert reload().detail == "changed: the model flat"
+        assert reload().detail == "changed: the model flat (threshold 1, in place of flat 1)"

@@ -36,13 +36,12 @@ CREATE TABLE shadow_runs (
     digest TEXT NOT NULL,
     model_name TEXT NOT NULL,
     model_version TEXT NOT NULL,
-    time REAL NOT NULL,
     segs TEXT NOT NULL,                  -- the UIDs under which its masks are kept, as JSON
     doubtful INTEGER NOT NULL,
     note TEXT NOT NULL,                  -- why it failed, or could not be compared
     PRIMARY KEY (job_id, digest)
 );
-CREATE INDEX shadow_runs_model ON shadow_runs (model_name, model_version, time, doubtful, note);
+CREATE INDEX shadow_runs_model ON shadow_runs (model_name, model_version, doubtful, note);
 
 -- Each SEG that has come, since any may be a person's correction of a result.
 CREATE TABLE corrections (
@@ -55,7 +54,7 @@ CREATE TABLE corrections (
     patient_id TEXT NOT NULL,
     made TEXT NOT NULL,                  -- its own dates and times, which sort the newest last
     received REAL NOT NULL,
-    is_due INTEGER NOT NULL DEFAULT 1,   -- whether it is to be compared, or compared again
+    is_due INTEGER NOT NULL DEFAULT 1,   -- above 0 while it is to be compared, or compared again
     state TEXT NOT NULL DEFAULT 'waiting', -- then matched, unmatched or ignored
     reason TEXT NOT NULL DEFAULT '',
     job_id INTEGER REFERENCES jobs       -- the latest job that it corrects
@@ -67,6 +66,7 @@ CREATE INDEX corrections_study ON corrections (study_uid);
 CREATE TABLE agreements (
     job_id INTEGER NOT NULL REFERENCES jobs,
     correction_id INTEGER REFERENCES corrections,
+    against TEXT NOT NULL,               -- correction or live
     is_shadow INTEGER NOT NULL,
     model_name TEXT NOT NULL,
     model_version TEXT NOT NULL,
@@ -79,6 +79,8 @@ CREATE TABLE agreements (
     unit TEXT NOT NULL,
     counts INTEGER NOT NULL DEFAULT 1    -- 0 once a newer correction has replaced its own
 );
+CREATE INDEX agreements_counted ON agreements (against, model_name, model_version, is_shadow,
+    scanner, segment, unit, created, dice, size, reference_size, job_id, counts) WHERE counts;
 CREATE INDEX agreements_job ON agreements (job_id);
 CREATE INDEX agreements_correction ON agreements (correction_id) WHERE correction_id NOTNULL;
 

@@ -24,6 +24,7 @@ class RouteForm(Sheet):
 
     LABELS: ClassVar = {
         "model": "Model",
+        "shadow": "Shadow model",
         "conditions": "Conditions",
         "send_to": "Send the results to",
         "review": "Hold every result for review",
@@ -36,6 +37,7 @@ class RouteForm(Sheet):
     }
 
     model: str = ""
+    shadow: str = ""
     conditions: str = ""
     send_to: list[str] = Field(default_factory=list)
     review: bool = False
@@ -62,7 +64,7 @@ class RouteForm(Sheet):
         conditions = written.get("match", {}) | {
             k: written[k] for k in BESIDE_MATCH if k in written
         }
-        shown = route.model_dump(include={"model", *PLAIN})
+        shown = route.model_dump(include={"model", "shadow", *PLAIN}, exclude_none=True)
         for key in ("report", "overlay"):
             shown[key] = {None: "", True: "true", False: "false"}[getattr(route, key)]
         lines = (f"{name} = {inline(value).as_string()}" for name, value in conditions.items())
@@ -80,10 +82,11 @@ class RouteForm(Sheet):
     def check_fit(self, config: Config) -> None:
         """Raise FormError if the route does not fit into the rest of the file."""
         fields = {}
-        try:
-            config.bundle(self.model)
-        except ConfigError as error:
-            fields["model"] = str(error).removeprefix("routes.model: ")
+        for key in ("model", "shadow") if self.shadow else ("model",):
+            try:
+                config.bundle(getattr(self, key))
+            except ConfigError as error:
+                fields[key] = str(error).removeprefix("routes.model: ")
         if not self.send_to:
             fields["send_to"] = "choose at least one peer to send the results to"
         for name in self.send_to:
@@ -96,7 +99,8 @@ class RouteForm(Sheet):
         """The route as it is to be written. A default is written only where `old` has the key."""
         match = _parsed(self.conditions)
         beside = {key: match.pop(key) for key in BESIDE_MATCH if key in match}
-        values = {"model": self.model, "match": match, **beside}
+        shadow = {"shadow": self.shadow} if self.shadow else {}
+        values = {"model": self.model, **shadow, "match": match, **beside}
         values |= self.model_dump(include=set(PLAIN))
         values |= {k: v == "true" for k in ("report", "overlay") if (v := getattr(self, k))}
         if sorted(old.get("send_to", ())) == self.send_to:

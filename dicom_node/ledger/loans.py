@@ -1,0 +1,50 @@
+"""Objects that an export has asked a peer for. They are set aside as they come, and never planned.
+
+The node has answered them before, and a model that has changed since must not answer them again.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from dicom_node.ledger.database import Database
+
+LOAN_SECONDS = 3600  # how long objects are set aside if their export is killed
+
+
+class Loans:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    @contextmanager
+    def expecting(self, sop_uids: Collection[str]) -> Iterator[None]:
+        """Set these objects aside meanwhile. Their files are deleted afterwards."""
+        with self._db.transaction():
+            self._end(sop_uids)
+            for uid in sop_uids:
+                self._db.insert("loans", sop_uid=uid, expires=self._db.now() + LOAN_SECONDS)
+        try:
+            yield
+        finally:
+            self._end(sop_uids)
+
+    def set_aside(self, sop_uid: str, path: str | None) -> bool:
+        """False if the object is not expected."""
+        sql = """UPDATE loans SET path = ? WHERE sop_uid = ? AND path IS NULL AND expires > ?
+                 RETURNING 1"""
+        return bool(self._db.run(sql, path, sop_uid, self._db.now()))
+
+    def paths(self) -> dict[str, str]:
+        """The path of each object that has come, by its UID."""
+        return dict(map(tuple, self._db.run("SELECT sop_uid, path FROM loans WHERE path NOTNULL")))
+
+    def expire(self) -> None:
+        if late := self._db.column("SELECT sop_uid FROM loans WHERE expires <= ?", self._db.now()):
+            self._end(late)
+
+    def _end(self, sop_uids: Collection[str]) -> None:
+        with self._db.transaction():
+            for uid in sop_uids:
+                if path := self._db.value(
+                    "DELETE FROM loans WHERE sop_uid = ? RETURNING path", uid
+                ):
+                    self._db.insert("trash", path=path)

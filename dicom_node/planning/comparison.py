@@ -1,0 +1,85 @@
+"""What is asked and answered when masks are compared. None of it names a patient."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from dicom_node.planning.spec import JobSpec, Model
+from dicom_node.records import Record
+
+
+class Agreement(Record):
+    """One segment of a result beside a reference: a correction, or else the live model's result.
+
+    Attributes:
+        dice: From 0 to 100. It is None if both are empty.
+        unit: That of the two sizes: "mL", or "pixels" for a photograph.
+    """
+
+    segment: str
+    dice: float | None
+    size: float
+    reference_size: float
+    unit: str
+
+    def __str__(self) -> str:
+        if self.dice is None:
+            return f"{self.segment}: both empty"
+        difference = f"{self.size - self.reference_size:+.5g} {self.unit}"
+        return f"{self.segment}: Dice {self.dice:.1f}, {difference}"
+
+
+class KeptResult(Record):
+    """The masks that a job's model, or a shadow, made.
+
+    Attributes:
+        series: The UIDs of the series that the job used.
+        was_there: Whether it was made before the correction came, and so may be what was edited.
+    """
+
+    job_id: int
+    model: Model
+    is_shadow: bool
+    segs: tuple[Path, ...]
+    series: tuple[str, ...]
+    was_there: bool
+
+
+class CorrectionRequest(Record):
+    """A SEG that has come, and the results of its study, the oldest first."""
+
+    seg: Path
+    results: tuple[KeptResult, ...]
+
+
+class CorrectionAnswer(Record):
+    """`agreements` are by the result's place in the request. Without any, `reason` says why."""
+
+    state: Literal["matched", "unmatched", "ignored"]
+    reason: str = ""
+    agreements: dict[int, tuple[Agreement, ...]] = Field(default_factory=dict)
+
+
+class ShadowRequest(Record):
+    """A job for a shadow model.
+
+    Attributes:
+        live: The SEGs of the live model's result.
+        folder: An empty one, for the shadow's SEG until its masks have been kept.
+    """
+
+    spec: JobSpec
+    bundle: Path
+    data_dir: Path
+    live: tuple[Path, ...]
+    folder: Path
+
+
+class ShadowAnswer(Record):
+    """`segs` are the UIDs of its kept masks. `note` says why it failed or was not compared."""
+
+    segs: tuple[str, ...] = ()
+    doubtful: bool = False
+    agreements: tuple[Agreement, ...] = ()
+    note: str = ""

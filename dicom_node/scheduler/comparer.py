@@ -1,0 +1,70 @@
+"""Having each SEG that comes compared with the node's own results of its study."""
+
+from collections.abc import Callable, Iterator
+
+from dicom_node.config.schema import Config
+from dicom_node.ledger import Ledger
+from dicom_node.ledger.corrections import Correction
+from dicom_node.ledger.states import State
+from dicom_node.planning.comparison import CorrectionAnswer, CorrectionRequest, KeptResult
+from dicom_node.planning.planned import inputs_of
+from dicom_node.process.errands import ErrandError, Errands
+from dicom_node.spool.folder import Spool
+from dicom_node.spool.masks import Masks
+
+REST_SECONDS = 1.0
+
+
+class Comparer:
+    def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
+        self._config = config
+        self._root = spool.root
+        self._ledger = ledger
+        self._masks = Masks(config().node.data_dir)
+        self.errands = Errands("dicom_node.worker.correction")
+
+    def step(self) -> float:
+        if (correction := self._ledger.corrections.next_due()) is None:
+            self.errands.rest()
+            return REST_SECONDS
+        kept = self._masks.correction(correction.checksum)
+        seg = kept if kept.exists() else self._root / correction.path
+        request = CorrectionRequest(seg=seg, results=tuple(self._results(correction)))
+        if answer := self._ask(request):
+            if answer.agreements:
+                self._masks.keep_correction(seg, correction.checksum)
+            self._ledger.corrections.enter(correction, request.results, answer)
+        return 0
+
+    def _ask(self, request: CorrectionRequest) -> CorrectionAnswer | None:
+        if not request.seg.exists():
+            return CorrectionAnswer(state="unmatched", reason="it has been deleted; send it again")
+        try:
+            seconds = self._config().limits.job_seconds
+            line = self.errands.ask(request.model_dump_json(), seconds=seconds)
+        except ErrandError as error:
+            return CorrectionAnswer(state="unmatched", reason=str(error))
+        return CorrectionAnswer.model_validate_json(line) if line else None
+
+    def _results(self, correction: Correction) -> Iterator[KeptResult]:
+        """Those whose masks are kept, but for any that was replaced before a peer got it."""
+        ledger = self._ledger
+        for job in ledger.corrections.jobs_of(correction):
+            outcome = ledger.jobs.outcome(job.id)
+            if not outcome or (job.state == State.SUPERSEDED and not ledger.history.at_peers(job)):
+                continue
+            own = job.made_by, False, self._masks.of(outcome, job.attempt_in(self._root))
+            shadows = (
+                (run.model, True, tuple(map(self._masks.path, run.segs)))
+                for run in ledger.shadows.of(job.id)
+            )
+            for model, is_shadow, segs in (own, *shadows):
+                if segs and all(path.exists() for path in segs):
+                    yield KeptResult(
+                        job_id=job.id,
+                        model=model,
+                        is_shadow=is_shadow,
+                        segs=segs,
+                        series=tuple(inputs_of(job.uses).values()),
+                        was_there=job.created <= correction.received,
+                    )
