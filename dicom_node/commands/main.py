@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dicom_node import logs
-from dicom_node.commands import jobs, peers, users
+from dicom_node.commands import corrections, jobs, peers, users
 from dicom_node.commands.audit import audit
 from dicom_node.commands.check import check
 from dicom_node.commands.demo import demo
@@ -35,6 +35,7 @@ TO_START = (demo, init, check, password, serve, worker)
 for command in (*TO_START, inspect, segment, fetch, models, audit, health):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(corrections.app, name="corrections")
 app.add_typer(peers.app, name="peers")
 app.add_typer(users.app, name="users")
 
