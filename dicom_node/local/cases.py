@@ -93,7 +93,9 @@ def _named(path: Path, files: Sequence[Path], wanted: Sequence[str]) -> list[Cas
     sequences = {file: names.split_sequence(stem_of(file), wanted)[1] for file in files}
     is_repeated = len(set(sequences.values())) < len(files)
     return [
-        Case(path, {file: sequences[file] for file in some}) if some[1:] else _alone(*some, wanted)
+        Case(path, {file: sequences[file] for file in some})
+        if len(some) > 1
+        else _alone(some[0], wanted)
         for some in grouped(files, lambda file: is_repeated and suffix_of(file)).values()
     ]
 

@@ -26,6 +26,10 @@ class Finding:
         return np.array([np.count_nonzero(frame) for frame in self.mask])
 
     @property
+    def marked_frames(self) -> list[int]:
+        return np.flatnonzero(self.counts).tolist()
+
+    @property
     def is_present(self) -> bool:
         return self.measured.size > 0
 

@@ -99,7 +99,7 @@ def _referenced_images(result: Result) -> RawDataElement:
 def _roi_contour(result: Result, number: int, finding: Finding) -> bytes:
     contours = b"".join(
         _contour(result.frames[at], polygon)
-        for at in np.flatnonzero(finding.counts)
+        for at in finding.marked_frames
         for polygon in polygons(finding.mask[at], MOST_POINTS)
     )
     return item(

@@ -185,7 +185,7 @@ def _write_digest(seg: Dataset, result: Result, findings: Sequence[Finding]) -> 
     digest = mask_digest(
         (finding.segment.label, result.frames[at], finding.mask[at])
         for finding in findings
-        for at in np.flatnonzero(finding.counts)
+        for at in finding.marked_frames
     )
     for segment in seg.SegmentSequence:
         if segment.SegmentNumber:  # not a label map's background

@@ -35,7 +35,7 @@ def read_nifti(path: Path) -> ImageFile:
         values = structured_to_unstructured(values)
     columns, rows, frames = (*nifti.shape, 1, 1)[:3]
     unit = nibabel.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8)
-    affine = RAS_TO_LPS @ header.get_best_affine() * MILLIMETRES.get(unit, 1)
+    affine = RAS_TO_LPS @ header.get_best_affine() * MILLIMETRES.get(str(unit), 1)
     image = _placed(values.T.reshape(-1, frames, rows, columns), affine)
     doubts = _doubts(header) if isinstance(image, Volume) else ()
     return ImageFile(image, partial(_write_labels, like=header), ".nii.gz", doubts)
@@ -71,7 +71,9 @@ def read_itk(path: Path, *, kind: str) -> ImageFile:
 def _nrrd_space(path: Path) -> tuple[bool, float]:
     """Whether its space is a patient's, and its unit in mm, which ITK does not read."""
     with path.open("rb") as file:
-        header = b"".join(takewhile(bytes.strip, file)).decode(errors="replace").lower()
+        header = (
+            b"".join(takewhile(lambda line: line.strip(), file)).decode(errors="replace").lower()
+        )
     space = re.search(r"^space: *(left|right|[lr][ap]s)", header, re.MULTILINE)
     unit = re.search(r'^(?:space ?)?units:[ "]*(\w+)', header, re.MULTILINE)
     return bool(space), MILLIMETRES.get(unit[1] if unit else "", 1)

@@ -15,7 +15,7 @@ from skimage import data
 
 from dicom_node.reader.instance import IDENTITY
 from segmentation.bundle import find_bundle
-from tests.imaging import Bench, dciodvfy_errors, scanner_files, seg_masks
+from tests.imaging import TUMOUR, Bench, dciodvfy_errors, scanner_files, seg_masks
 from tests.needs import shared_data
 from tests.nodes import Node, route
 from tests.ohif import viewer
@@ -96,7 +96,7 @@ def keep(page, name):
 
 def mr_series(bench):
     geometry = Geometry(spacing=(0.8, 0.8), shape=(100, 100), heights=range(-33, 46, 3))
-    return slices(geometry), bench.bundle(segments=3, spacing=1.0)
+    return slices(geometry), bench.declaring(TUMOUR, segments=3, spacing=1.0)
 
 
 def retina(_):
@@ -125,6 +125,12 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
         open_result(page, sources, "SR")
         for measured in job.outcome.measurements:
             page.get_by_text(f"{measured.value} {measured.unit}").wait_for()
+            if measured.long_axis_mm:
+                page.get_by_text(
+                    re.compile(rf"{measured.long_axis_mm:g}(\.0)? mm")
+                ).first.wait_for()
+        page.get_by_text("Left").first.wait_for()
+        keep(page, f"ohif-{case.__name__.replace('_', '-')}-report.jpg")
 
 
 def test_a_study_that_orthanc_sends_with_pauses_gets_one_seg_that_ohif_draws(tmp_path):
