@@ -148,7 +148,7 @@ def test_decimal_commas_and_a_stray_separator_read_as_the_numbers_meant(bench):
 )
 def test_real_sources_give_valid_objects(bench, name, dimensions):
     bundle = bench.bundle(dimensions, spacing=4.0)
-    route = {"unsuited": "segment", "report": True, "overlay": True}
+    route = {"unsuited": "segment", "overlay": True, "rtstruct": True}
     for decision in bench.plan(scanner_files(name), bundle, **route):
         job = bench.run_spec(decision.job.spec, bundle)
         assert job.read().NumberOfFrames == decision.frames
