@@ -26,6 +26,7 @@ class NnUNets:
         monkeypatch.setattr(multiprocessing, "cpu_count", lambda: 1)
         threads = SimpleNamespace(Pool=lambda *_, **__: ThreadPool(1))
         monkeypatch.setattr(multiprocessing, "get_context", lambda _: threads)
+        monkeypatch.setattr("nnunetv2.utilities.utils.Pool", threads.Pool)
 
     def describe(self, channels, labels, ending=".nii.gz", **more):
         count = len(list((self.raw / "labelsTr").iterdir()))
