@@ -1,9 +1,10 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t dicom-node .
 FROM python:3.11-slim-bookworm
 
-# The CPU build of torch. For a GPU host, pass --build-arg TORCH_INDEX=https://pypi.org/simple
+# The CPU build of torch, whose dependencies come from PyPI below.
+# For a GPU host, pass --build-arg TORCH_INDEX=https://pypi.org/simple
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.13.0
+RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" torch==2.13.0
 
 COPY pyproject.toml README.md /source/
 COPY dicom_node /source/dicom_node
