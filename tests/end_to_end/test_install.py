@@ -40,6 +40,7 @@ def test_the_demo_works_once_installed(tmp_path, source):
 
     here = {"cwd": tmp_path, "env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
     assert str(libraries) in run(venv / "bin/dicom-node", "models", **here)
+    assert len(list(libraries.glob("segmentation/models/*/recipe.toml"))) == 2
     run(venv / "bin/dicom-node", "demo", **here)
     vessels = dcmread(tmp_path / "demo-output/seg.dcm").pixel_array
     assert vessels.shape == (1411, 1411) and 0.04 < vessels.mean() < 0.15
