@@ -6,7 +6,7 @@ import sys
 from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from training.evaluate import Result
 
 UNLIMITED_STEPS = 10**9
+WIDEST_TABLE = 10_000
 
 app = typer.Typer(
     help="Train, fine-tune, import and evaluate models for dicom-node.",
@@ -251,10 +252,11 @@ def _json_line(result: "Result") -> str:
 
 
 def _print_table(heading: list[str], *rows: list[str]) -> None:
-    table = Table(box=None)
-    for place, title in enumerate(heading):
-        justify: Literal["left", "right"] = "right" if place else "left"
-        table.add_column(Text(title), justify=justify, overflow="fold", no_wrap=not place)
+    """A line for each row, however long the names of the cases and however many the figures."""
+    table = Table(box=None, padding=(0, 1, 0, 0))
+    table.add_column(heading[0])
+    for title in heading[1:]:
+        table.add_column(Text(title), justify="right", width=max(5, *map(len, title.split())))
     for row in rows:
         table.add_row(*map(Text, row))
-    Console().print(table)
+    Console(width=WIDEST_TABLE).print(table)

@@ -47,6 +47,10 @@ def test_the_node_s_own_output_is_no_truth_until_a_reviewer_has_released_it(
         ("case-1", True),
         ("case-2", False),
     ]
+    (data / "case-1/case.json").write_text(
+        json.dumps({"corrected": [dcmread(result).SOPInstanceUID]})
+    )
+    assert [case.is_approved for case in open_dataset(data).cases] == [False, False]
 
 
 def test_a_segment_that_a_person_deleted_is_empty(single, scored, tmp_path):
@@ -99,6 +103,13 @@ def test_an_export_names_the_series_that_their_headers_do_not(scored, tmp_path):
     ]
     scores = scored(study_bundle(tmp_path / "model"))
     assert {name: list(each) for name, each in scores.items()} == {"case-1": ALL, "case-2": ALL[:1]}
+
+
+def test_a_long_name_leaves_room_for_the_scores(single, adaptive_unet, tmp_path):
+    exports.write_corrected(tmp_path / "data" / (name := "2.25." + "1" * 90), 0, ["image"], ALL[:2])
+    printed = adaptive_unet("evaluate", single.path, tmp_path / "data", "--out", tmp_path).out
+    row = (tmp_path / "scores.csv").read_text().splitlines()[1]
+    assert row.startswith(name) and row.strip(",").split(",") in map(str.split, printed.split("\n"))
 
 
 def test_segs_of_something_else_are_named(single, adaptive_unet, tmp_path):

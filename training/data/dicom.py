@@ -34,11 +34,13 @@ class JobRecord(BaseModel):
     Attributes:
         inputs: The UID of the series that was each input.
         segments: The labels that the result had, and that a person could therefore correct.
+        corrected: The UIDs of the SEGs that the node has found to be a person's.
         approved: The UIDs of the node's own SEGs that a reviewer released.
     """
 
     inputs: dict[str, str] = {}
     segments: list[str] | None = None
+    corrected: list[str] = []
     approved: list[str] = []
 
 
@@ -92,7 +94,7 @@ def _labelled_stacks(folder: Path) -> list[LabelledStack]:
         _refuse_studies_without_a_seg(stacks, labelled)
         for stack, segs in labelled.items():
             with _naming(str(segs[0].instance.path)):
-                truth = truth_among(segs, record.approved)
+                truth = truth_among(segs, record.corrected, record.approved)
             if truth is None:
                 uncorrected += 1
                 continue

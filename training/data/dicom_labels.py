@@ -38,13 +38,20 @@ class Truth:
         return layers if stack.dimensions == 3 else layers[:, 0]
 
 
-def truth_among(segs: Sequence[Segmentation], approved: Collection[str]) -> Truth | None:
+def truth_among(
+    segs: Sequence[Segmentation], corrected: Collection[str], approved: Collection[str]
+) -> Truth | None:
     """None if there is only the node's own output, which is no truth unless it is ``approved``.
 
     A newer SEG replaces the whole of any older one with which it shares a segment, so a segment
     that it lacks was deleted.
+
+    Args:
+        corrected: The UIDs of SEGs that are known to be a person's, whatever they look like.
     """
-    authors = {seg: seg.author(segs) for seg in segs}
+    authors = {
+        seg: "person" if seg.instance.sop_uid in corrected else seg.author(segs) for seg in segs
+    }
     own = [seg for seg in segs if authors[seg] == "node"]
     made = [seg for seg in segs if seg not in own]
     usable = made or [seg for seg in own if seg.instance.sop_uid in approved]
