@@ -71,6 +71,7 @@ def celery_app(data_dir: Path, broker: str | None) -> Celery:
             "socket_timeout": BROKER_SECONDS,
             "socket_connect_timeout": BROKER_SECONDS,
             "socket_keepalive": True,
+            "health_check_interval": BROKER_SECONDS,  # a partition closes no connection
             # With it, an acknowledgement that meets a dead Redis stalls the worker for good.
             "ack_emulation": False,
         }
