@@ -2,7 +2,7 @@
 
 case-12/images/t1ce/0001.dcm   each series that the job used, under the name of its input
 case-12/seg-1.dcm              the correction, or else the result that a person released
-case-12/case.json              the model, its inputs and segments, and which SEGs were released
+case-12/case.json              the model, its inputs and segments, and what each SEG is
 """
 
 import json
@@ -87,13 +87,15 @@ class Exporter:
                 for number, path in enumerate(self._images(job, use, marked, loans), 1):
                     shutil.copyfile(path, images / f"{number:04}.dcm")
         own = [segment.label for seg in read for segment in seg.segments]
+        uids = [seg.instance.sop_uid for seg in read]
         about = {
             "format": 1,
             "model": job.model_name,
             "version": job.model_version,
             "inputs": inputs_of(job.uses),
             "segments": self._corrected_labels(job) if case.is_corrected else own,
-            "approved": [] if case.is_corrected else [seg.instance.sop_uid for seg in read],
+            "corrected": uids if case.is_corrected else [],
+            "approved": [] if case.is_corrected else uids,
         }
         (folder / "case.json").write_text(json.dumps(about, indent=2) + "\n")
 
