@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,7 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from dicom_node.planning.outcome import Measurement
 from dicom_node.reader.frame import Frame
 from dicom_node.reader.plane import Plane, Vector
-from segmentation.measurement.diameters import Diameters
+
+if TYPE_CHECKING:  # slow to import, and the console does without
+    from segmentation.measurement.diameters import Diameters
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 1536
 SOLID, TINT = 0.75, 0.25  # opacity over a photograph, and inside an outline on a section
@@ -26,7 +29,7 @@ class Mark:
     colour: tuple[int, int, int]
     mask: np.ndarray
     measured: Measurement | None = None
-    diameters: Diameters | None = None
+    diameters: "Diameters | None" = None
 
     @property
     def caption(self) -> list[str]:
@@ -128,7 +131,7 @@ def _painted(canvas: np.ndarray, mark: Mark, *, outlined: bool) -> np.ndarray:
 
 
 def _draw_diameters(
-    canvas: np.ndarray, diameters: Diameters, plane: Plane, shape: Sequence[int]
+    canvas: np.ndarray, diameters: "Diameters", plane: Plane, shape: Sequence[int]
 ) -> None:
     """White lines with a dark edge. `shape` is that of the image which fills the canvas."""
     offsets = np.array([diameters.long_axis, diameters.short_axis]) - plane.position

@@ -129,7 +129,7 @@ def test_ohif_draws_our_seg_with_our_voxel_count_and_shows_our_report(pacs, tmp_
                 page.get_by_text(
                     re.compile(rf"{measured.long_axis_mm:g}(\.0)? mm")
                 ).first.wait_for()
-        page.get_by_text("Left").first.wait_for()
+        page.get_by_text(re.compile("Left")).first.wait_for()
 
 
 def test_a_study_that_orthanc_sends_with_pauses_gets_one_seg_that_ohif_draws(tmp_path):
