@@ -97,7 +97,7 @@ def _group(result: Result, finding: Finding, seg: Dataset, number: int) -> Group
     kind, largest_side = concept(segment.type), finding.measured.largest_side
     statements = [
         (kind, None if finding.is_present else ABSENT),
-        (codes.SCT.Laterality, None if segment.site else side),
+        (codes.SCT.Laterality, side),  # the site has it too, but OHIF shows no modifier
         (LARGEST_SIDE, SIDES[largest_side] if largest_side else None),
     ]
     series = sr.SourceSeriesForSegmentation(result.frames[0].instance.series_uid)
