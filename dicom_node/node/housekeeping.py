@@ -1,6 +1,7 @@
 """Retention, and the heartbeat that tells other processes how the node is."""
 
 import logging
+import time
 from collections.abc import Callable
 
 from dicom_node.config.schema import Config
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 PLANNING_SECONDS = 900
 MASKS_SECONDS = 3600
+TURN_SECONDS = 2  # then the heartbeat is sent, however many masks are still to be kept
 
 
 class Housekeeper:
@@ -34,10 +36,14 @@ class Housekeeper:
 
     def step(self) -> float:
         retention, node = self._ledger.retention, self._config().node
-        due = retention.due(days=node.retention_days)
-        for batch_id in due if node.mask_days else ():
-            self._keep_masks(batch_id)
-        expired = retention.expire(days=node.retention_days, only=due)
+        deadline, ready = time.monotonic() + TURN_SECONDS, []
+        for batch_id in retention.due(days=node.retention_days):
+            if node.mask_days:
+                self._keep_masks(batch_id)
+            ready.append(batch_id)
+            if time.monotonic() > deadline:
+                break
+        expired = ready and retention.expire(days=node.retention_days, only=ready)
         self._ledger.loans.expire()
         self._empty_trash()
         self._ledger.signals.send(Signal.HEARTBEAT, "\n".join(self._problems()))

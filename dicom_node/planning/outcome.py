@@ -46,8 +46,8 @@ class Measurement(Record):
         """What is known of its lesions, such as "2 lesions, the largest left, 31 × 24 mm"."""
         if not self.value:
             return ""
-        count = self.lesions and f"{self.lesions} lesion{'s' * (self.lesions > 1)}"
-        axes = self.long_axis_mm and f"{self.long_axis_mm:.0f} × {self.short_axis_mm:.0f} mm"
+        count = f"{self.lesions} lesion{'s' * (self.lesions > 1)}" if self.lesions else ""
+        axes = f"{self.long_axis_mm:.0f} × {self.short_axis_mm:.0f} mm" if self.long_axis_mm else ""
         largest = ", ".join(filter(None, [self.side, axes]))
         if largest and self.lesions != 1:
             largest = f"the largest {largest}"

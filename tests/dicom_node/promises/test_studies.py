@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from segmentation.manifest import Manifest
 from tests.phantoms import changed
 from tests.studies import SMALL, images_in, series_of, series_uids, series_used, study_of
 
@@ -147,3 +148,12 @@ def test_per_series_gives_each_its_own_result_at_once_under_its_own_name(node):
         "AI study T2 #2 (research)": 1,
         "AI study T1 #1 (research)": 1,
     }
+
+
+def test_a_model_that_needs_every_input_skips_a_study_until_it_has_them(node, monkeypatch):
+    monkeypatch.setattr(Manifest, "needs_every_input", True)
+    *most, last = study_of("t1", "t2", "flair", "t1ce").values()
+    node.send(images_in(*most))
+    assert node.run() == ["skipped"] and "names it T1ce" in node.jobs()[0].reason
+    node.send(last)
+    assert node.run() == ["superseded", "delivered"]

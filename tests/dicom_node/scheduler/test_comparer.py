@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from pydicom import dcmread, uid
 
+from dicom_node.backfill.export import Exporter, cases
+from dicom_node.errors import NodeError
 from dicom_node.spool.masks import Masks
 from tests.edits import dice, drawn, edited, halved, masks_on
 from tests.imaging import seg_masks
@@ -116,3 +118,17 @@ def test_a_broken_seg_says_why_and_the_next_is_compared(node, study):
     node.send([changed(edited(seg, seg_masks(seg)), PixelData=b"ab"), sound])
     broken, matched = reasons(node)
     assert "pixel" in broken and matched == "a correction of job 1"
+
+
+def test_an_export_is_whole_cases_from_the_spool_or_says_what_it_lacks(node, study, tmp_path):
+    (seg,) = node.segs()
+    node.send([edited(seg, halved(seg_masks(seg)))])
+    node.run()
+    exporter, (case,) = Exporter(node.config, node.ledger), cases(node.ledger, released=True)
+    folder = exporter.write(case, tmp_path / "out")
+    assert [len(list(folder.glob(f"images/{name}/*"))) for name in study] == [13, 13]
+    node.expire()
+    node.wait(60)
+    with pytest.raises(NodeError, match="only a running node"):
+        exporter.write(case, tmp_path / "later")
+    assert not list((tmp_path / "later").iterdir())
