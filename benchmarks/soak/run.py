@@ -60,11 +60,13 @@ def soak(
         for future in sending:
             future.result()
         _settle(node)
+        released = _release_broken_off(node)
         figures: dict[str, object] = {
             "images": sum(map(len, stacks)),
             "studies": sum(len(case) > 1 for case in cases),
             "faults": faults,
             "jobs": dict(Counter(job.state for job in node.jobs())),
+            "held after a kill just before the association's release": released,
             "lost": pacs.lost([[image for stack in case for image in stack] for case in cases]),
             "duplicated": pacs.duplicated(),
             "sent again unchanged": pacs.repeats(),
@@ -105,6 +107,18 @@ def _settle(node: Node) -> None:
         return not (waiting or counts["queued"] or counts["running"] or counts["sending"])
 
     node.until(settled, PATIENCE_SECONDS)
+
+
+def _release_broken_off(node: Node) -> int:
+    """Release, as a person would, each whole series of which the node cannot know that it is.
+
+    That is so if the node was killed after the last image's Success, and before the release.
+    """
+    held = [j for j in node.jobs() if j.state == "held" and "broke off the association" in j.reason]
+    for job in held:
+        node.ledger.actions.release(job.id, "soak")
+    _settle(node)
+    return len(held)
 
 
 def _calm(node: Node, pool: ThreadPoolExecutor, images: int) -> list[tuple[int, ...]]:
