@@ -7,7 +7,7 @@ from training.data.dataset import Dataset
 from training.derive import complete
 from training.errors import TrainingError
 from training.fingerprint import CaseFingerprint
-from training.recipe import read_settings
+from training.recipe import merged, read_settings
 
 RECIPES = Path(__file__).parents[2] / "config" / "recipes"
 
@@ -68,7 +68,8 @@ def test_each_shipped_recipe_is_valid_and_survives_being_written(path, tmp_path)
     brain = "brain" in path.name
     data = ((155, 240, 240), (1, 1, 1)) if brain else ((960, 999), (1, 1))
     data = (*data, {1: 9000, 2: 9000, 4: 9000} if brain else {255: 9000})
-    settings = read_settings(path)
+    beneath = RECIPES / "brain.toml" if path.stem == "brain-first" else None
+    settings = merged(read_settings(beneath), read_settings(path))
     settings.pop("domains", None)  # only `shifts` reads these
     if settings.get("inputs"):
         settings["channels"] = settings["inputs"]  # as choosing them from a data set does
