@@ -112,7 +112,8 @@ class Archive:
 
 def _request(level: str, **keys: str) -> Dataset:
     request = Dataset()
-    request.update({"QueryRetrieveLevel": level, **keys})
+    for keyword, value in {"QueryRetrieveLevel": level, **keys}.items():
+        setattr(request, keyword, value)
     return request
 
 

@@ -1,5 +1,6 @@
 """What a compressed frame says of itself. That outranks its header, and is what gets allocated."""
 
+import re
 import struct
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from pydicom import uid
 
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 J2K_START = b"\xff\x4f\xff\x51"
+EMPTY_SPECTRUM = re.compile(rb"(\xff\xda\0\x08\x01..)\0\0\0", re.DOTALL)  # of one component
 RLE_FIRST_OFFSET = (64).to_bytes(4, "little")
 # Start Of Frame for each JPEG process and for JPEG-LS; and the hierarchical process's own size.
 FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7, 0xDE} - {0xC4, 0xC8, 0xCC}
@@ -36,6 +38,14 @@ def codestream_of(frame: bytes) -> Codestream | None:
 def lacks_end_marker(frame: bytes) -> bool:
     """Whether a JPEG does. A marker before its last scan is a thumbnail's."""
     return frame.rfind(JPEG_END) <= frame.rfind(JPEG_SCAN)
+
+
+def with_whole_spectrum(frame: bytes) -> bytes:
+    """A sequential JPEG whose scan says that it holds all 64 coefficients, as it must.
+
+    Some encoders leave those fields at 0, which DCMTK forgives and pylibjpeg does not.
+    """
+    return EMPTY_SPECTRUM.sub(lambda scan: scan[1] + bytes([0, 63, 0]), frame, count=1)
 
 
 def _jpeg(frame: bytes) -> Codestream | None:

@@ -28,7 +28,7 @@ def from_jpeg(frame: bytes, photometric: str) -> np.ndarray:
     """
     image = JpegImageFile(BytesIO(frame))
     names, across, down, _ = zip(*image.layer, strict=True)
-    marked = image.info.keys() & {"jfif", "exif", "adobe"} or bytes(names) == b"RGB"
+    marked = image.info.keys() & {"jfif", "exif", "adobe_transform"} or bytes(names) == b"RGB"
     if photometric == "RGB" and not marked and len({*across, *down}) == 1:
         image.draft("YCbCr", None)  # that is, convert nothing
     return np.asarray(image)
@@ -74,6 +74,6 @@ def _is_planar(samples: np.ndarray, columns: int, *, said: bool) -> bool:
     )
     if said:
         return not 2 * below_3 < below
-    is_grey = np.array_equal(*(samples[picks // 3 * 3 + at] for at in (0, 1)))
+    is_grey = np.array_equal(samples[picks // 3 * 3], samples[picks // 3 * 3 + 1])
     is_nearer = beside < PLANAR_LIKENESS * beside_3 and below < PLANAR_LIKENESS * below_3
     return bool(is_nearer) and not is_grey

@@ -16,7 +16,13 @@ from pydicom.encaps import encapsulate, generate_fragments, generate_frames
 from pydicom.pixels import get_decoder
 
 from dicom_node.reader import colours
-from dicom_node.reader.codestream import JPEG_END, Codestream, codestream_of, lacks_end_marker
+from dicom_node.reader.codestream import (
+    JPEG_END,
+    Codestream,
+    codestream_of,
+    lacks_end_marker,
+    with_whole_spectrum,
+)
 from dicom_node.reader.decoding import MALFORMED
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.files import read_pixel_element
@@ -147,11 +153,15 @@ def _decoded(frame: bytes, stream: Codestream, photometric: str, options: Option
     is_colour = options["samples_per_pixel"] == 3
     if is_colour and stream.syntax == uid.JPEGBaseline8Bit:
         return colours.from_jpeg(frame, photometric)
-    single = options | {"number_of_frames": 1, "decoding_plugin": PLUGINS.get(stream.syntax, "")}
+    if stream.syntax == uid.JPEGExtended12Bit:
+        frame = with_whole_spectrum(frame)
+    single: Options = options | {
+        "number_of_frames": 1,
+        "decoding_plugin": PLUGINS.get(stream.syntax, ""),
+    }
     if stream.syntax in uid.JPEGTransferSyntaxes:  # pydicom sees to the others' precision
         bits = 8 if stream.bits <= 8 else 16
         single |= {"bits_allocated": bits, "bits_stored": min(options["bits_stored"], bits)}
-    pixels = get_decoder(stream.syntax).as_array(encapsulate([frame]), index=0, raw=True, **single)[
-        0
-    ]
+    decoder = get_decoder(stream.syntax)
+    pixels, _ = decoder.as_array(encapsulate([frame]), index=0, raw=True, **single)
     return colours.as_rgb(pixels, photometric) if is_colour else pixels

@@ -43,8 +43,7 @@ def _echo(server: Server) -> None:
     response = server.search("studies", StudyInstanceUID="2.25.0")
     if not response.ok:
         raise PeerError(f"the server is there, but answers a search with {response.status_code}")
-    is_dicom = "dicom" in response.headers.get("Content-Type", "")
-    if not (is_dicom or response.status_code == 204 or data_sets(response.content) == []):
+    if response.status_code != 204 and "dicom" not in response.headers.get("Content-Type", ""):
         raise UnreachableError("the url is not a DICOMweb root: it answers, but not in DICOM JSON")
 
 

@@ -51,7 +51,7 @@ def test_studies_are_fetched_by_accession_patient_or_date(tmp_path):
             node.send([study(4, "LIVE")])
             jobs = node.reaches(*["delivered"] * 4)
             assert found("--accession", "ACC1") == [1]  # again, now with our own results in it
-            node.reaches(*["delivered"] * 4, "skipped", "skipped")
+            node.reaches(*["delivered"] * 4, *["skipped"] * 3)
         assert {job.accession for job in jobs if not job.backfill} == {"ACC4"}
         assert len(orthanc.find("SEG")) == 4
 

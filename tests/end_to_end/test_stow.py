@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from dicom_node.config.schema import Config
+from dicom_node.sender import http
 from dicom_node.sender.destination import connect, echo
 from dicom_node.sender.errors import PeerError
 from tests.nodes import Node, route
@@ -115,3 +116,11 @@ def test_orthancs_own_login_is_a_setting(tmp_path, monkeypatch):
 def test_a_login_that_cannot_work_or_would_leak_is_refused(keys, why):
     with pytest.raises(ValueError, match=why):
         Config(node={}, peers={"web": {"url": "https://pacs.example"} | keys})
+
+
+def test_orthancs_answer_is_understood_in_xml_too(orthanc, tmp_path, monkeypatch):
+    monkeypatch.setattr(http, "MEDIA_TYPES", ["application/dicom+xml"])
+    monkeypatch.setattr(http.Server, "search", None)  # the answer itself must do
+    (file,) = save([image := photograph()], tmp_path)
+    with connect(site(orthanc), "web", []) as store:
+        assert store(file, image.SOPClassUID) == ""

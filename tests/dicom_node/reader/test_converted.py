@@ -2,8 +2,10 @@
 
 import subprocess
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 from pydicom import dcmread, uid
@@ -13,13 +15,16 @@ from pynetdicom.dsutils import encode
 from skimage import data
 
 from dicom_node.reader.errors import NotDicomError, UnreadableError
+from dicom_node.reader.files import read_header
 from dicom_node.reader.frame import frames_of
-from dicom_node.reader.instance import read_instance
+from dicom_node.reader.instance import Instance, read_instance
 from dicom_node.reader.load import load_photograph
+from dicom_node.reader.pixels import stored_frames
 from tests.dicom_node.reader.test_pixels import LOSSLESS, compressed, decoded, with_frame
 from tests.needs import program, shared_data
 from tests.phantoms import as_jpeg, changed, enhanced, item, photograph, save, slices
 
+SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 RETINA = np.ascontiguousarray(data.retina()[::6, ::6])
 GREY = (RETINA[..., 0].astype(np.uint16) * 16 + RETINA[..., 1] % 16).astype(np.uint16)
 PALE = np.dstack([160 + RETINA[..., 1] // 8 - step for step in (0, 20, 30)])  # a colour either way
@@ -64,6 +69,29 @@ def test_each_faulty_copy_of_a_photograph_reads_as_the_clean_one():
     clean = decoded(shared_data("faults/clean.dcm"))
     errors = [error(decoded(path), clean) for path in shared_data("faults").glob("*.dcm")]
     assert len(errors) >= 5 and max(errors) < 1  # decoders differ in how they expand the chroma
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_each_of_pydicoms_own_samples_reads_as_it_does_there():
+    compared = 0
+    for path in sorted(SAMPLES.glob("*.dcm")):
+        try:
+            theirs = pydicom.pixels.pixel_array(dcmread(path, force=True), index=0)
+        except (AttributeError, RuntimeError, ValueError):
+            continue
+        ours = next(stored_frames(Instance(path, *read_header(path)), [0]))
+        is_lossy_jpeg = (
+            dcmread(path, force=True).file_meta.TransferSyntaxUID == uid.JPEGBaseline8Bit
+        )
+        assert error(ours, theirs) <= (0.5 if is_lossy_jpeg else 0), path.name
+        compared += 1
+    assert compared > 50
+
+
+def test_a_jpeg_with_careless_scan_parameters_reads_as_it_does_in_dcmtk(tmp_path):
+    source, converted = SAMPLES / "JPEG-lossy.dcm", tmp_path / "converted"
+    subprocess.run([program("dcmdjpeg"), source, converted], check=True, capture_output=True)
+    assert error(decoded(source), dcmread(converted).pixel_array) < 0.5
 
 
 @pytest.mark.parametrize(
