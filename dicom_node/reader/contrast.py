@@ -40,16 +40,17 @@ def has_contrast(frame: Frame) -> bool | None:
 
     The series' name comes first, as scanners repeat an agent on every series of an examination.
     """
-    said = _by_name(frame.text("SeriesDescription"))
+    said = contrast_named(frame.text("SeriesDescription"))
     if said is None:
         said = _by_attributes(frame)
     protocol = frame.text("ProtocolName")
     if said is None and "t1" in protocol.casefold():  # or it names the whole examination
-        said = _by_name(protocol)
+        said = contrast_named(protocol)
     return said
 
 
-def _by_name(name: str) -> bool | None:
+def contrast_named(name: str) -> bool | None:
+    """Whether a name says that an agent was given, or None if it doesn't say."""
     if WITH_AND_WITHOUT.search(name := name.casefold()):
         return None
     rest, negations = WITHOUT.subn(" ", name)

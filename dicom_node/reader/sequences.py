@@ -89,21 +89,23 @@ def _by_timing(frame: Frame) -> str | None:
 def _by_name(frame: Frame) -> str | None:
     declared = (DECLARED.get(word) for word in [frame.text("AcquisitionContrast"), *frame.type[2:]])
     names = map(frame.text, ("SeriesDescription", "SequenceName"))
-    return next(filter(None, [*(_named(name.casefold()) for name in names), *declared]), None)
+    return next(
+        filter(None, [*(weighting_named(name.casefold()) for name in names), *declared]), None
+    )
 
 
 def _by_protocol(frame: Frame, timed: str | None) -> str | None:
     """A protocol's name may be the whole examination's, so it can only refine the timings."""
     named, repetition = (
-        _named(frame.text("ProtocolName").casefold()),
+        weighting_named(frame.text("ProtocolName").casefold()),
         frame.number("RepetitionTime"),
     )
     is_flow = (timed, named) == (T1, "angiography") and 15 <= (repetition or 0) <= 50
     return named if timed is None or (timed, named) == (T2, FLAIR) or is_flow else None
 
 
-def _named(name: str) -> str | None:
-    """The "T1 FLAIR" of some vendors is T1-weighted."""
+def weighting_named(name: str) -> str | None:
+    """What a name in lower case says. The "T1 FLAIR" of some vendors is T1-weighted."""
     t1, t2 = T1_NAME.search(name), T2_NAME.search(name)
     if t1:
         return None if t2 else T1
