@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from dicom_node.ledger.agreements import Agreements, Comparison
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.jobs import Job, Jobs
+from dicom_node.ledger.states import WORKING
 from dicom_node.logs import printable
 from dicom_node.planning.comparison import ShadowAnswer
 from dicom_node.planning.spec import Model
@@ -39,8 +40,8 @@ class Shadows:
 
     def next_due(self) -> Job | None:
         """A job that waits for its shadow, once no job at all waits for a worker."""
-        due = self._db.value("SELECT min(id) FROM jobs WHERE shadow IS NOT NULL")
-        return self._jobs.get(due) if due and not self.must_wait() else None
+        due = self._jobs.where("id = (SELECT min(id) FROM jobs WHERE shadow IS NOT NULL)")
+        return due[0] if due and due[0].state not in WORKING and not self.must_wait() else None
 
     def must_wait(self) -> bool:
         sql = "SELECT 1 FROM jobs WHERE state IN ('queued', 'running') LIMIT 1"

@@ -26,8 +26,9 @@ class Agreement(Record):
     def __str__(self) -> str:
         if self.dice is None:
             return f"{self.segment}: both empty"
-        difference = f"{self.size - self.reference_size:+.5g} {self.unit}"
-        return f"{self.segment}: Dice {self.dice:.1f}, {difference}"
+        form, difference = ",.2f" if self.unit == "mL" else ",.0f", self.size - self.reference_size
+        sizes = f"{self.size:{form}} {self.unit} against {self.reference_size:{form}}"
+        return f"{self.segment}: Dice {self.dice:.1f}, {sizes} ({difference:+{form}})"
 
 
 class KeptResult(Record):

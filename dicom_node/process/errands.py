@@ -92,7 +92,8 @@ class Errands:
             if not is_suspended and (left := left - LOOK_SECONDS) < 0:
                 raise ErrandError(f"it ran for longer than limits.job_seconds ({seconds:g})")
         child.send_signal(signal.SIGCONT)
-        return child.stdout.readline()
+        answer = child.stdout.readline()
+        return answer if answer.endswith("\n") else ""
 
     def _end(self) -> None:
         if child := self._child:
