@@ -14,6 +14,7 @@ from dicom_node.planning.spec import JobSpec
 from dicom_node.results.findings import findings_of
 from dicom_node.results.modules import load_standard
 from dicom_node.results.result import Result
+from dicom_node.results.source import laterality
 from dicom_node.results.write import FORMS, write_result
 from dicom_node.sources import LoadedSource, load_sources
 from segmentation.bundle import Bundle
@@ -65,7 +66,9 @@ def make_result(spec: JobSpec, model: LoadedModel, *, root: Path) -> tuple[Resul
         inputs, reference = _inputs(prediction, loaded), loaded[prediction.reference]
         held = _holds(spec, manifest, prediction, loaded, unreadable)
         no_contrast = None if reference.source.enhanced else NO_CONTRAST
-        findings, notes = findings_of(manifest, prediction, reference.image, no_contrast)
+        findings, notes = findings_of(
+            manifest, prediction, reference.image, no_contrast, laterality(reference.frames[0])
+        )
     result = Result(spec, manifest, inputs, findings, holds.caveat(held), notes)
     return result, Outcome(
         key=result.key,

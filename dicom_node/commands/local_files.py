@@ -53,7 +53,7 @@ def find_files(paths: Sequence[Path]) -> "Found":
 
 def report_search(found: "Found", *, lacking: str | None) -> None:
     """Say what was passed over, and exit if the paths are `lacking` what the command needs."""
-    for note in found.notes:
+    for note in found.notes.values():
         typer.echo(printable(note), err=True)
     if lacking:
         typer.echo(f"There is no {lacking} in {', '.join(map(str, found.paths))}", err=True)

@@ -35,6 +35,7 @@ class CaseResult:
         sources: Each file that `source` could have been.
         inputs: The series UID or the file that was used as each input.
         series: What each series or file was used as, or why it was not.
+        unused: Those lines of `series` that are about what was not used.
         image: What its masks lie on.
         write: Writes its files under an empty folder, at the paths that they should keep.
     """
@@ -48,6 +49,7 @@ class CaseResult:
     series_uid: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)
     series: Sequence[str] = ()
+    unused: Sequence[str] = ()
     holds: Holds = ()
     notes: Sequence[str] = ()
     findings: Sequence["Finding"] = field(default=(), repr=False)

@@ -4,10 +4,12 @@ Files are joined only where their names show them to be one case's, since a wron
 two patients.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dicom_node.reader.contrast import contrast_named
+from dicom_node.reader.sequences import FLAIR, T1, T1CE, T2, weighting_named
 from dicom_node.reader.splitting import grouped
 from segmentation.files import names
 from segmentation.files.formats import read_file
@@ -23,11 +25,13 @@ class Case:
 
     Attributes:
         path: The folder of its first file, joined with its name. No such file need exist.
-        files: Each with the sequence that its name or number shows it to be, if any.
+        files: Each with the sequences that it may be, the likeliest first. No name means any.
+        is_guessed: Whether only numbers joined the files, which could as well be patients'.
     """
 
     path: Path
-    files: dict[Path, str | None]
+    files: Mapping[Path, tuple[str, ...]]
+    is_guessed: bool = False
 
 
 def series_names(manifest: Manifest) -> list[str]:
@@ -42,8 +46,7 @@ def cases_of(files: Sequence[Path], manifest: Manifest, *, as_one: bool = False)
     """With `as_one`, all the files are one case, whatever their names."""
     wanted = series_names(manifest)
     if as_one and files:
-        named = {file: names.split_sequence(stem_of(file), wanted)[1] for file in files}
-        return [Case(files[0].with_name(stem_of(files[0])), named)]
+        return [_case(files[0].with_name(stem_of(files[0]) or "image"), files, wanted)]
     if len(wanted) == 1:
         return [_alone(file, wanted) for file in files]
     cases: list[Case] = []
@@ -59,9 +62,9 @@ def label_files(files: Sequence[Path]) -> Iterator[Path]:
     """Those with few values that are named as labels are, or after a case of named sequences."""
     for folder, siblings in grouped(files, lambda file: file.parent).items():
         split = {file: names.split_sequence(stem_of(file)) for file in siblings}
-        cases = tuple({name for name, sequence in split.values() if sequence})
+        cases = tuple({each.case for each in split.values() if each.sequence})
         is_for_labels = names.LABELS.match(folder.resolve().name)
-        for file, (stem, sequence) in split.items():
+        for file, (stem, sequence, _) in split.items():
             is_attached = not sequence and stem.startswith(cases)
             if (is_for_labels or is_attached or names.LABELS.search(stem)) and _holds_labels(file):
                 yield file
@@ -76,32 +79,24 @@ def _holds_labels(file: Path) -> bool:
 
 def _key(file: Path, wanted: Sequence[str]) -> tuple[Path, str, bool]:
     """Its folder, its case's name, and whether it is numbered as a channel of that case."""
-    name, number = names.split_channel(stem_of(file))
-    if number is not None:
-        return file.parent, name, True
-    name, sequence = names.split_sequence(stem_of(file), wanted)
-    return file.parent, name if sequence else file.name, False
-
-
-def _alone(file: Path, wanted: Sequence[str]) -> Case:
-    stem = stem_of(file)
-    return Case(file.parent / (stem or "image"), {file: names.split_sequence(stem, wanted)[1]})
+    name, sequence, _ = names.split_sequence(stem_of(file), wanted)
+    if sequence:
+        return file.parent, name, False
+    name, number = names.split_channel(name)
+    return (file.parent, file.name, False) if number is None else (file.parent, name, True)
 
 
 def _named(path: Path, files: Sequence[Path], wanted: Sequence[str]) -> list[Case]:
     """One sequence in two formats shows that each format is a case of its own."""
-    sequences = {file: names.split_sequence(stem_of(file), wanted)[1] for file in files}
-    is_repeated = len(set(sequences.values())) < len(files)
+    is_repeated = len({_sequences(file, wanted) for file in files}) < len(files)
     return [
-        Case(path, {file: sequences[file] for file in some})
-        if len(some) > 1
-        else _alone(some[0], wanted)
+        _case(path, some, wanted) if len(some) > 1 else _alone(some[0], wanted)
         for some in grouped(files, lambda file: is_repeated and suffix_of(file)).values()
     ]
 
 
 def _numbered(path: Path, files: Sequence[Path], manifest: Manifest) -> list[Case]:
-    """The numbers are a case's channels if there is one for each series, and may be patients'.
+    """The numbers are a case's channels if they count from 0, and the model takes so many.
 
     A model that tells its inputs apart by their pixels has no order that the numbers could be in.
     """
@@ -109,7 +104,35 @@ def _numbered(path: Path, files: Sequence[Path], manifest: Manifest) -> list[Cas
     numbers = [names.split_channel(stem_of(file))[1] for file in files]
     is_ordered = manifest.needs_every_input or len(manifest.inputs) == 1
     count = len(wanted) if is_ordered else min(len(files), len(wanted))
-    if numbers == list(range(count)) and (is_ordered or any(map(str.isdigit, path.name))):
-        given = wanted if is_ordered else [None] * count
-        return [Case(path, dict(zip(files, given, strict=True)))]
-    return [_alone(file, wanted) for file in files]
+    if numbers != list(range(count)) or count == 1:
+        return [_alone(file, wanted) for file in files]
+    given = {file: (wanted[at],) if is_ordered else () for at, file in enumerate(files)}
+    return [Case(path, given, is_guessed=True)]
+
+
+def _alone(file: Path, wanted: Sequence[str]) -> Case:
+    return _case(file.parent / (stem_of(file) or "image"), [file], wanted)
+
+
+def _case(path: Path, files: Sequence[Path], wanted: Sequence[str]) -> Case:
+    """A file that could be two sequences is not the one that another file clearly is."""
+    options = {file: _sequences(file, wanted) for file in files}
+    clear = {own[0] for own in options.values() if len(own) == 1}
+    return Case(
+        path, {f: tuple(s for s in own if s not in clear) or own for f, own in options.items()}
+    )
+
+
+def _sequences(file: Path, wanted: Sequence[str]) -> tuple[str, ...]:
+    """What it may be. The words after "T1" or "T2" are read as in a series' description.
+
+    Those before may name the case, so they only say which sequence is the likelier.
+    """
+    _, sequence, ending = names.split_sequence(stem := stem_of(file), wanted)
+    if sequence == T1:
+        either = (T1CE, T1) if contrast_named(stem) else (T1, T1CE)
+        return {True: (T1CE,), False: (T1,), None: either}[contrast_named(ending)]
+    if sequence == T2:
+        finer = weighting_named(ending.casefold()) or T2
+        return (T2, FLAIR) if finer == T2 else (finer,)
+    return (sequence,) if sequence else ()

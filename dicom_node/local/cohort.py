@@ -1,6 +1,7 @@
 """The work that some files call for, as tasks that each read their own images when they run."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +13,7 @@ from dicom_node.local.case_result import CaseResult
 from dicom_node.local.cases import Case, cases_of, label_files
 from dicom_node.local.dicom import as_planned, segment_job
 from dicom_node.local.plain import segment_case
-from dicom_node.local.search import Found
+from dicom_node.local.search import LABELS, Found
 from dicom_node.planning.outcome import JobError
 from dicom_node.planning.plan import plan
 from dicom_node.planning.planned import PlannedJob
@@ -89,17 +90,22 @@ def _name(root: str, path: Path) -> Path:
 def _dicom_tasks(
     found: Found, models: Models, name_of: Callable[[Path], Path], titles: Mapping[str, str]
 ) -> Iterator[Task]:
-    """A case is named by its one file, or else by the folder that holds all its files."""
+    """A case is named by the folder that holds it, or by its first file if that holds others."""
 
     def work(job: PlannedJob, planned: CaseResult) -> CaseResult:
         assert job.spec
         return segment_job(job, models.loaded(job.spec.model), planned)
 
     stacks = plan(found.instances, models.routes, models.bundles, **titles)
-    for own in grouped(stacks, lambda each: id(each.job)).values():
-        job, files = own[0].job, [i.path for each in own for i in each.stack.instances]
-        name = str(name_of(Path(os.path.commonpath(list(map(os.path.abspath, files))))))
+    jobs = [
+        (own[0].job, [instance.path for each in own for instance in each.stack.instances])
+        for own in grouped(stacks, lambda each: id(each.job)).values()
+    ]
+    folders = [Path(os.path.commonpath(list(map(os.path.abspath, files)))) for _, files in jobs]
+    sharing = Counter(folder for folder, (job, _) in zip(folders, jobs, strict=True) if job.spec)
+    for folder, (job, files) in zip(folders, jobs, strict=True):
         source = job.spec.sources[0].frames[0].path if job.spec else files[0]
+        name = str(name_of(source if sharing[folder] > 1 else folder))
         planned = as_planned(job, case=name, source=source)
         yield Task(planned, partial(work, job, planned) if job.spec else None)
 
@@ -121,7 +127,7 @@ def _plain_tasks(
             found.set_aside(file, "a picture, and the model takes volumes")
             del files[file]
     for file in label_files(list(files)):
-        found.passed_over["labels, not an image"].append(file)  # a shell's * may have named it
+        found.passed_over[LABELS].append(file)  # a shell's * may have named it
         del files[file]
     for case in cases_of(list(files), manifest, as_one=one_case):
         name, own = str(name_of(case.path)), list(case.files)

@@ -42,6 +42,7 @@ def segment_job(job: PlannedJob, model: LoadedModel, planned: CaseResult) -> Cas
         series_uid=uses[0].series_uid,
         inputs=inputs_of(uses),
         series=[str(use) for use in uses if use.input != "image"],
+        unused=[str(use) for use in uses if not use.input],
         holds=held,
         notes=outcome.notes,
         findings=result.findings,

@@ -1,11 +1,12 @@
 """A model for use from Python, which runs what `dicom-node segment` runs."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from dicom_node.local.case_result import CaseResult
 from dicom_node.local.cohort import Models, Task, tasks_for
-from dicom_node.local.search import search
+from dicom_node.local.search import LABELS, search
 from segmentation.bundle import find_bundle
 
 
@@ -45,9 +46,13 @@ class Model:
     def _tasks(
         self, paths: tuple[str | Path, ...], *, one_case: bool
     ) -> tuple[list[Task], list[str]]:
-        """The tasks, and notes on the files that are passed over."""
+        """The tasks, and notes on the files that are passed over, which are warnings too."""
         given = [Path(path).expanduser() for path in paths]
         for path in given:
             path.stat()
         found = search(given)
-        return tasks_for(found, self._models, one_case=one_case), found.notes
+        tasks = tasks_for(found, self._models, one_case=one_case)
+        for why, note in found.notes.items():
+            if why != LABELS:
+                warnings.warn(note, stacklevel=3)
+        return tasks, list(found.notes.values())

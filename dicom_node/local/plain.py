@@ -17,10 +17,13 @@ from segmentation.files.formats import read_file
 from segmentation.files.image_file import FileError, ImageFile
 from segmentation.files.labels import label_maps
 from segmentation.manifest import CONTRAST_INPUT, Manifest
-from segmentation.segmenter import Candidate
+from segmentation.segmenter import Candidate, Doubt
 from segmentation.volume import Volume
 
 NO_CONTRAST = "the file's name does not say t1ce"
+SEVERAL_PATIENTS = Doubt(
+    "grouping", "its numbered files may be of several patients; put each sequence in their names"
+)
 SAME_PLACE_MM = 0.01
 
 
@@ -32,15 +35,20 @@ def segment_case(case: Case, model: LoadedModel, *, name: Path) -> CaseResult:
     prediction, paths = model.predict(list(candidates.values())), list(candidates)
     inputs = {input_name: paths[at] for input_name, at in prediction.inputs.items()}
     source = paths[prediction.reference]
-    no_contrast = None if CONTRAST_INPUT in case.files.values() else NO_CONTRAST
+    is_enhanced = any(names[:1] == (CONTRAST_INPUT,) for names in case.files.values())
+    no_contrast = None if is_enhanced else NO_CONTRAST
     findings, notes = findings_of(manifest, prediction, files[source].image, no_contrast)
     doubts = [doubt for path in inputs.values() for doubt in files[path].doubts]
+    doubts += [SEVERAL_PATIENTS] if case.is_guessed and prediction.left_out else []
     held = holds.of_lacking_input("; ".join(unreadable)) + holds.of_doubts(
         (doubt.code, doubt.message) for doubt in dict.fromkeys([*doubts, *prediction.doubts])
     )
-    uses = dict.fromkeys(files, "not used: the model has no such input")
-    uses |= {paths[at]: f"not used: {why}" for at, why in prediction.left_out.items()}
-    uses |= {path: f"used as {input_name}" for input_name, path in inputs.items()}
+    unused = {
+        path: "not used: its name says that it is none of the model's inputs"
+        for path in files
+        if path not in candidates and len(manifest.inputs) > 1
+    } | {paths[at]: f"not used: {why}" for at, why in prediction.left_out.items()}
+    uses = {path: f"used as {input_name}" for input_name, path in inputs.items()} | unused
     return CaseResult(
         state="held" if held else "segmented",
         reason=holds.described(held) or "",
@@ -50,6 +58,7 @@ def segment_case(case: Case, model: LoadedModel, *, name: Path) -> CaseResult:
         sources=list(case.files),
         inputs={input_name: str(path) for input_name, path in inputs.items()},
         series=[f"{path.name}: {use}" for path, use in uses.items() if len(manifest.inputs) > 1],
+        unused=[f"{path.name}: {use}" for path, use in unused.items()],
         holds=held,
         notes=notes,
         findings=findings,
@@ -83,10 +92,11 @@ def _candidates(
     for path, file in files.items():
         if own and isinstance(file.image, Volume) and (count := len(file.image.voxels)) > 1:
             raise JobError(f"{path.name} holds {count} volumes; save each sequence as a 3D file")
-        if (sequence := case.files[path]) in own:
-            candidates[path] = Candidate(file.image, (own[str(sequence)],))
-        elif not (own and sequence):
-            candidates[path] = Candidate(file.image)
+        allowed = tuple(own[name] for name in case.files[path] if name in own)
+        if allowed or not (own and case.files[path]):
+            candidates[path] = Candidate(
+                file.image, allowed[:1] if manifest.needs_every_input else allowed
+            )
     if not candidates:
         raise JobError(f"it is named as none of the model's inputs: {', '.join(own.values())}")
     return candidates
@@ -96,7 +106,7 @@ def _stacked(case: Case, files: dict[Path, ImageFile], channels: Sequence[str]) 
     """The one input of a model, from a file for each of its channels."""
     if len(channels) == 1:
         raise JobError(f"the model takes one image, not {len(case.files)}")
-    images = {case.files[path]: file.image for path, file in files.items()}
+    images = {name: file.image for path, file in files.items() for name in case.files[path][:1]}
     volumes = [image for name in channels if isinstance(image := images.get(name), Volume)]
     if len(volumes) < len(channels):
         raise JobError(f"the model needs a readable volume of each of: {', '.join(channels)}")

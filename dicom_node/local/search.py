@@ -8,8 +8,9 @@ from pathlib import Path
 
 from dicom_node.reader.errors import NotDicomError, UnreadableError
 from dicom_node.reader.instance import Instance, read_instance
-from segmentation.files.names import suffix_of
+from segmentation.files.names import UNSUPPORTED, suffix_of
 
+LABELS = "labels, not an image"
 MOST_NAMED = 5  # of the files that were passed over for one reason
 
 
@@ -37,13 +38,13 @@ class Found:
             self.passed_over[why].append(file)
 
     @property
-    def notes(self) -> list[str]:
-        """A sentence on the files that were passed over for each reason."""
-        return [
-            f"Passed over ({why}): {', '.join(map(str, files[:MOST_NAMED]))}"
+    def notes(self) -> dict[str, str]:
+        """For each reason, a sentence on the files that were passed over."""
+        return {
+            why: f"Passed over ({why}): {', '.join(map(str, files[:MOST_NAMED]))}"
             + (f" and {len(files) - MOST_NAMED} more" if files[MOST_NAMED:] else "")
             for why, files in self.passed_over.items()
-        ]
+        }
 
 
 def search(paths: Sequence[Path], track: Callable[[list[Path]], Iterable[Path]] = iter) -> Found:
@@ -55,13 +56,27 @@ def search(paths: Sequence[Path], track: Callable[[list[Path]], Iterable[Path]] 
         try:
             found.instances.append(read_instance(file))
         except UnreadableError as error:
-            if suffix_of(file):
+            if suffix_of(file) or file.suffix.lower() in UNSUPPORTED:
                 found.plain += [] if is_hidden else [file]
             elif not isinstance(error, NotDicomError):
                 found.problems[file] = str(error)
             elif not is_hidden:
                 found.set_aside(file, str(error))
+    _name_repeats(found)
     return found
+
+
+def _name_repeats(found: Found) -> None:
+    """Of two objects with one UID the later counts, so the earlier is lost unless it is a copy."""
+    latest = {instance.sop_uid: instance for instance in found.instances}
+    for instance in found.instances:
+        if (later := latest[instance.sop_uid]) is instance:
+            continue
+        if instance.syntax == later.syntax and instance.checksum() != later.checksum():
+            why = f"it was not used, as {later.path} has its SOP Instance UID and other contents"
+            found.problems[instance.path] = why
+        else:
+            found.passed_over["a later file has its SOP Instance UID"].append(instance.path)
 
 
 def _files_under(path: Path, seen: set[Path], problems: dict[Path, str]) -> Iterator[Path]:

@@ -16,7 +16,8 @@ COLUMNS = (
     *("lesions", "side", "long_axis_mm", "short_axis_mm", "holds", "reason", "notes"),
     *("model", "inputs", "source", "series_uid", "mask", "mask_values"),
 )
-HEADER = ",".join(COLUMNS).encode()
+ENCODING = "utf-8-sig"  # without its mark, Excel takes the file for Windows' own encoding
+HEADER = ",".join(COLUMNS).encode(ENCODING)
 SIZES = {"mL": "volume_ml", "%": "area_percent"}
 # Some locales' spreadsheets end a cell at a semicolon too.
 FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@])")
@@ -70,7 +71,7 @@ def is_table(path: Path) -> bool:
 
 
 def _opened(path: Path, mode: Literal["r", "w", "a"]) -> TextIO:
-    return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")
+    return path.open(mode, encoding=ENCODING, errors="surrogateescape", newline="")
 
 
 def _absolute(path: Path) -> str:
@@ -83,9 +84,9 @@ def _rows_of(result: CaseResult, outputs: Sequence[Output]) -> Iterator[Row]:
         "state": result.state,
         "holds": " ".join(dict.fromkeys(hold.code for hold in result.holds)),
         "reason": "" if result.state == "segmented" else result.reason,
-        "notes": ". ".join(result.notes),
+        "notes": ". ".join([*result.notes, *result.unused]),
         "model": result.model,
-        "inputs": " ".join(result.inputs),
+        "inputs": ", ".join(f"{name}={Path(used).name}" for name, used in result.inputs.items()),
         "source": _absolute(result.source),
         "series_uid": result.series_uid,
     }

@@ -1,6 +1,6 @@
 """The segments of a prediction that its inputs can show, each with its measurements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,10 @@ from dicom_node.planning.outcome import JobError, Measurement
 from dicom_node.reader.segmentations import NONE_FOUND
 from segmentation.manifest import CONTRAST_INPUT, Manifest, Segment
 from segmentation.measurement.measure import Measured, measure
+from segmentation.measurement.side import Side
 from segmentation.segmenter import Image, Prediction
+
+SIDES: dict[str, Side] = {"L": "left", "R": "right"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +52,18 @@ class Finding:
             value=measured.size,
             unit=measured.unit,
             lesions=measured.lesions,
-            side=measured.largest_side,
+            side=measured.largest_side or measured.side,
             long_axis_mm=long,
             short_axis_mm=short,
         )
 
 
 def findings_of(
-    manifest: Manifest, prediction: Prediction, image: Image, no_contrast: str | None
+    manifest: Manifest,
+    prediction: Prediction,
+    image: Image,
+    no_contrast: str | None,
+    laterality: str = "",
 ) -> tuple[list[Finding], tuple[str, ...]]:
     """The segments that the inputs can show, and a note on any that they cannot.
 
@@ -64,6 +71,7 @@ def findings_of(
         image: What the masks lie on.
         no_contrast: Why that is taken to have no contrast, or None if it has. A model of several
             inputs goes by which of them are filled.
+        laterality: The image's, L or R. It is the side of each segment whose own is not measured.
     """
     why = no_contrast
     if len(manifest.inputs) > 1:
@@ -74,7 +82,12 @@ def findings_of(
     if not kept:
         raise JobError(f"every segment of the model needs contrast, and {why}")
     segments, masks = [manifest.segments[at] for at in kept], [every[at] for at in kept]
-    measured = measure(segments, masks, image, prediction.field)
+    measured = [
+        own if "side" in segment.measurements else replace(own, side=SIDES.get(laterality))
+        for segment, own in zip(
+            segments, measure(segments, masks, image, prediction.field), strict=True
+        )
+    ]
     labels = " and ".join(each.label for each in manifest.segments if each not in segments)
     notes = (f"{labels} left out: {why}",) if labels else ()
     return list(map(Finding, segments, masks, measured)), notes

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 from dicom_node.identity import SOFTWARE_NAME
 from dicom_node.planning.outcome import Form
 from dicom_node.results import source
-from dicom_node.results.concepts import SIDES, concept, side_of
+from dicom_node.results.concepts import concept, side_concept
 from dicom_node.results.findings import Finding
 from dicom_node.results.frame_groups import other_evidence
 from dicom_node.results.modules import naming, stand_in, with_common_modules
@@ -93,12 +93,12 @@ def _content(result: Result, groups: Sequence[Group]) -> Dataset:
 
 def _group(result: Result, finding: Finding, seg: Dataset, number: int) -> Group:
     """An empty segment is no finding: its group says that the thing looked for is absent."""
-    segment, side = finding.segment, side_of(result, finding)
-    kind, largest_side = concept(segment.type), finding.measured.largest_side
+    segment, side = finding.segment, side_concept(finding.measured.side)
+    kind = concept(segment.type)
     statements = [
         (kind, None if finding.is_present else ABSENT),
         (codes.SCT.Laterality, side),  # the site has it too, but OHIF shows no modifier
-        (LARGEST_SIDE, SIDES[largest_side] if largest_side else None),
+        (LARGEST_SIDE, side_concept(finding.measured.largest_side)),
     ]
     series = sr.SourceSeriesForSegmentation(result.frames[0].instance.series_uid)
     return Group(

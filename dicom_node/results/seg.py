@@ -13,7 +13,7 @@ from dicom_node.identity import SOFTWARE_NAME
 from dicom_node.planning.outcome import Form
 from dicom_node.reader.segmentations import mask_digest
 from dicom_node.results import source
-from dicom_node.results.concepts import concept, side_of
+from dicom_node.results.concepts import concept, side_concept
 from dicom_node.results.findings import Finding
 from dicom_node.results.frame_groups import per_frame_groups, referenced_series
 from dicom_node.results.modules import CONTENT_LABEL, Naming, naming, stand_in, with_common_modules
@@ -112,7 +112,7 @@ def _outline(result: Result, findings: Sequence[Finding], form: Form | None) -> 
 
 def _described(result: Result, number: int, finding: Finding) -> hd.seg.SegmentDescription:
     """The side modifies the site, or the type of a segment that has no site."""
-    site, side = finding.segment.site, side_of(result, finding)
+    site, side = finding.segment.site, side_concept(finding.measured.side)
     described = hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=finding.label,

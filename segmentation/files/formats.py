@@ -10,7 +10,7 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from segmentation.files.image_file import FileError, ImageFile
-from segmentation.files.names import META_IMAGE, NIFTI, NRRD, suffix_of
+from segmentation.files.names import META_IMAGE, NIFTI, NRRD, UNSUPPORTED, suffix_of
 from segmentation.files.pictures import read_picture
 from segmentation.files.volumes import read_itk, read_nifti
 
@@ -29,6 +29,8 @@ DAMAGED = (
 
 def read_file(path: Path) -> ImageFile:
     """Read a picture or a volume, or raise FileError."""
+    if path.suffix.lower() in UNSUPPORTED:
+        raise FileError("its format is not supported; convert it to NIfTI or PNG")
     try:
         return READERS.get(suffix_of(path), read_picture)(path)
     except DAMAGED as error:

@@ -3,19 +3,24 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
+PICTURES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".jp2", ".tif", ".tiff"),
+    *(".bmp", ".gif", ".webp", ".ppm", ".pgm"),
+)
 NIFTI, NRRD, META_IMAGE = (".nii.gz", ".nii"), (".nrrd", ".nhdr"), (".mha", ".mhd")
 VOLUMES = NIFTI + NRRD + META_IMAGE
+UNSUPPORTED = (".mgz", ".mgh", ".hdr", ".mnc", ".par", ".heic")  # images that must be converted
 GAP = r"[ _.+-]*"
 # In the spellings of BraTS, BIDS and dcm2niix. The first that fits is taken.
 SEQUENCES = {
-    "t1ce": rf"t1w?{GAP}(ce?|gd|gado?|km|post|contrast)({GAP}(contrast|gd|gado?))?"
-    r"|ce-[a-z0-9]+_t1w|ct1",
+    "t1ce": rf"t1w?{GAP}(ce?|gd|gado?|km|post|contrast)({GAP}(contrast|gd|gado?))?|ct1",
     "t1": rf"t1[wn]?({GAP}(pre|flair))?",
     "flair": rf"(t2w?{GAP})?flair|t2f",
     "t2": r"t2w?",
 }
+BIDS_CONTRAST = re.compile(r"_ce-[a-zA-Z0-9]+")
 WORD = r"(?<![a-z0-9])(?:{})(?![a-z0-9])"
 LABELS = re.compile(
     r"(?<![a-z])(seg(m|mentations?)?|(brain|tumou?r)?masks?|labels?(map|tr|ts)?|gt|truth|manual"
@@ -23,6 +28,14 @@ LABELS = re.compile(
     re.IGNORECASE,
 )
 CHANNEL = re.compile(r"(.*)_(\d{4})", re.DOTALL)
+
+
+class Split(NamedTuple):
+    """A stem less the last sequence that it names, that sequence, and the stem from there on."""
+
+    case: str
+    sequence: str | None = None
+    ending: str = ""
 
 
 def suffix_of(path: Path) -> str:
@@ -40,18 +53,16 @@ def sequence_named(name: str) -> str:
     return next(known, name.lower())
 
 
-def split_sequence(stem: str, others: Sequence[str] = ()) -> tuple[str, str | None]:
-    """A file's stem less the last sequence that it names, and that sequence.
-
-    Args:
-        others: Names to look for besides those of the usual MR sequences.
-    """
+def split_sequence(stem: str, others: Sequence[str] = ()) -> Split:
+    """`others` are names to look for besides those of the usual MR sequences."""
     words = "|".join([*SEQUENCES.values(), *map(re.escape, others)])
     *_, last = None, *re.finditer(WORD.format(words), stem, re.IGNORECASE)
     if last is None:
-        return stem, None
-    rest = stem[: max(last.start() - 1, 0)] + stem[last.end() :]
-    return rest.strip(" _.+-"), sequence_named(last[0])
+        return Split(stem)
+    rest, sequence = stem[: max(last.start() - 1, 0)] + stem[last.end() :], sequence_named(last[0])
+    if sequence == "t1" and BIDS_CONTRAST.search(rest):
+        rest, sequence = BIDS_CONTRAST.sub("", rest), "t1ce"
+    return Split(rest.strip(" _.+-"), sequence, stem[last.start() :])
 
 
 def split_channel(stem: str) -> tuple[str, int | None]:

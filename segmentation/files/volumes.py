@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 
 import nibabel
@@ -18,9 +17,11 @@ RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])  # and back
 MILLIMETRES = {"meter": 1000, "m": 1000, "cm": 10} | dict.fromkeys(
     ["micron", "microns", "um", "µm"], 1e-3
 )
+LONGEST_HEADER = 2**16  # of a NRRD or MetaImage, as far as it is searched
+ORIENTED = r"^(space: *(left|right|[lr][ap]s)|(transformmatrix|rotation|orientation) *=)"
 UNORIENTED = Doubt("geometry", "the file does not say which way the patient lay")
 TWO_GRIDS = Doubt(
-    "geometry", "its qform and sform disagree on left and right, or on the size of a voxel"
+    "geometry", "its qform and sform disagree on its orientation, or on the size of a voxel"
 )
 
 
@@ -52,7 +53,7 @@ def read_itk(path: Path, *, kind: str) -> ImageFile:
     values, count = sitk.GetArrayFromImage(read), read.GetDimension()
     if read.GetNumberOfComponentsPerPixel() > 1:
         values = np.moveaxis(values, -1, 0)
-    is_oriented, millimetres = _nrrd_space(path) if kind == "Nrrd" else (True, 1.0)
+    is_oriented, millimetres = _stated_space(path)
     affine, space = np.eye(4), min(count, 3)
     axes = np.reshape(read.GetDirection(), (count, count)) * read.GetSpacing()
     affine[:space, :space], affine[:space, 3] = axes[:3, :3], read.GetOrigin()[:3]
@@ -68,13 +69,12 @@ def read_itk(path: Path, *, kind: str) -> ImageFile:
     return ImageFile(image, partial(_write_labels, like=header), ".nii.gz", doubts)
 
 
-def _nrrd_space(path: Path) -> tuple[bool, float]:
-    """Whether its space is a patient's, and its unit in mm, which ITK does not read."""
+def _stated_space(path: Path) -> tuple[bool, float]:
+    """Whether its header orients it in a patient, and its unit in mm. ITK tells neither."""
     with path.open("rb") as file:
-        header = (
-            b"".join(takewhile(lambda line: line.strip(), file)).decode(errors="replace").lower()
-        )
-    space = re.search(r"^space: *(left|right|[lr][ap]s)", header, re.MULTILINE)
+        start = file.read(LONGEST_HEADER).decode(errors="replace").lower()
+    header = re.split(r"\n\r?\n|\nelementdatafile", start, maxsplit=1)[0]
+    space = re.search(ORIENTED, header, re.MULTILINE)
     unit = re.search(r'^(?:space ?)?units:[ "]*(\w+)', header, re.MULTILINE)
     return bool(space), MILLIMETRES.get(unit[1] if unit else "", 1)
 
@@ -97,12 +97,15 @@ def _placed(values: np.ndarray, affine: np.ndarray) -> Image:
 
 
 def _doubts(header: nibabel.Nifti1Header) -> tuple[Doubt, ...]:
-    """The two forms may differ by a rigid movement, as they do after a registration."""
+    """The two forms may differ by a shift and a small turn, as they do after a registration."""
     stated = header.get_qform(coded=True), header.get_sform(coded=True)
-    voxels = [np.linalg.det(affine) for affine, code in stated if code]
-    if not voxels:
+    forms = [affine[:3, :3] for affine, code in stated if code]
+    if not forms:
         return (UNORIENTED,)
-    return () if np.isclose(voxels[0] / voxels[-1], 1, atol=0.1) else (TWO_GRIDS,)
+    lengths = np.linalg.norm(forms, axis=1)
+    cosines = (forms[0] * forms[-1]).sum(axis=0) / (lengths[0] * lengths[-1])
+    is_alike = cosines.min() > np.cos(np.pi / 4) and np.allclose(lengths[0], lengths[-1], rtol=0.03)
+    return () if is_alike else (TWO_GRIDS,)
 
 
 def _write_labels(labels: np.ndarray, path: Path, *, like: nibabel.Nifti1Header) -> None:

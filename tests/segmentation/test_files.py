@@ -139,7 +139,11 @@ def test_a_nrrds_own_space_and_units_are_followed(tmp_path):
 
 
 def test_a_volume_that_leaves_left_and_right_unclear_is_doubted(tmp_path):
+    fields = "NDims = 3\nDimSize = 4 5 6\nElementType = MET_SHORT\nElementDataFile = LOCAL\n"
+    (tmp_path / "a.mha").write_bytes(fields.encode() + VOXELS.T.tobytes())
     for path, words in (
+        (tmp_path / "a.mha", "which way"),
+        (nifti(tmp_path / "c.nii", sform=np.diag([-1, -1, 1, 1]) @ AFFINE), "disagree"),
         (nifti(tmp_path / "a.nii", qform=None, sform=None), "which way"),
         (nrrd(tmp_path / "a.nrrd", "spacings: 1 2 3"), "which way"),
         (nifti(tmp_path / "b.nii", qform=np.diag([1, 2, 3, 1])), "disagree"),
@@ -188,7 +192,7 @@ def test_training_takes_labels_drawn_on_a_turned_picture_either_way_or_refuses(t
     [
         ("Brats18_2013_2_1_t1ce", "Brats18_2013_2_1", "t1ce"),
         ("BraTS-GLI-00001-000-t2f", "BraTS-GLI-00001-000", "flair"),
-        ("sub-01_ce-gad_T1w", "sub-01", "t1ce"),
+        ("sub-01_ce-gad_run-1_T1w", "sub-01_run-1", "t1ce"),
         ("sub-01_T1w", "sub-01", "t1"),
         ("p7_T2_FLAIR_reg", "p7_reg", "flair"),
         ("T1+C", "", "t1ce"),
@@ -197,7 +201,7 @@ def test_training_takes_labels_drawn_on_a_turned_picture_either_way_or_refuses(t
     ],
 )
 def test_a_name_gives_its_case_and_sequence(stem, case, sequence):
-    assert split_sequence(stem) == (case, sequence)
+    assert split_sequence(stem)[:2] == (case, sequence)
 
 
 def test_nested_segments_share_a_map_in_the_models_values_and_crossing_ones_do_not():

@@ -3,6 +3,7 @@
 import csv
 import json
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -14,7 +15,12 @@ from typer.testing import CliRunner
 
 import dicom_node
 from dicom_node.commands.main import app
+from dicom_node.job import LoadedModel
 from dicom_node.local.cases import cases_of
+from dicom_node.local.plain import segment_case
+from dicom_node.planning.outcome import JobError
+from segmentation.bundle import find_bundle
+from segmentation.model import Model
 from tests.bundles import study_manifest, tiny_manifest
 from tests.imaging import TUMOUR, seg_masks
 from tests.phantoms import depth_in_blobs, phantom, photograph, save, slices, spotted
@@ -48,7 +54,7 @@ def segment(bundle, *arguments, out):
     ran = CliRunner().invoke(app, ["segment", *map(str, arguments)], catch_exceptions=False)
     ran.lines = list(map(json.loads, ran.stdout.splitlines()))
     tables = sorted(out.glob("measurements*.csv"))
-    ran.rows = list(csv.DictReader(tables[0].read_text().splitlines())) if tables else []
+    ran.rows = list(csv.DictReader(tables[0].read_text("utf-8-sig").splitlines())) if tables else []
     return ran
 
 
@@ -64,14 +70,14 @@ def test_a_cohort_of_pictures_and_dicom_gets_masks_and_one_table(bench, data, tm
     pixels = spotted()[0]
     for name in ("a/eye.png", "a/eye.JPG", "b/eye.png"):
         picture(data / name, pixels if name[0] == "a" else pixels[::-1])
-    save([photograph()], data / "dicom")
-    for name in ("broken.png", "broken.dcm", "notes.txt", "._eye.png"):
+    save([photograph(ImageLaterality="L")], data / "dicom")
+    for name in ("broken.png", "broken.dcm", "broken.mgz", "notes.txt", "._eye.png"):
         (data / name).write_text("no image")
     ran = segment(bench.bundle(2), data, out=tmp_path / "out")
-    assert ran.exit_code == 1 and "notes.txt" in ran.stderr and "6/6" in ran.stderr
+    assert ran.exit_code == 1 and "notes.txt" in ran.stderr and "7/7" in ran.stderr
     rows = {str(Path(row["source"]).relative_to(data)): row for row in ran.rows}
-    assert len(rows) == len(ran.rows) == len(ran.lines) == 6
-    for name in ("broken.png", "broken.dcm"):
+    assert len(rows) == len(ran.rows) == len(ran.lines) == 7
+    for name in ("broken.png", "broken.dcm", "broken.mgz"):
         assert rows[name]["state"] == "failed" and name in rows[name]["reason"]
     ((spot,),) = seg_masks(dcmread(rows["dicom/00000"]["mask"]))
     for name, truth in (("a/eye.png", spot), ("a/eye.JPG", spot), ("b/eye.png", spot[::-1])):
@@ -79,6 +85,7 @@ def test_a_cohort_of_pictures_and_dicom_gets_masks_and_one_table(bench, data, tm
         assert dice(mask, truth) > 0.95
         assert float(rows[name]["area_percent"]) == pytest.approx(100 * mask.mean(), rel=1e-4)
     assert len({row["mask"] for row in ran.rows} - {""}) == 4
+    assert (rows["dicom/00000"]["side"], rows["a/eye.png"]["side"]) == ("left", "")
     assert rows["dicom/00000"]["area_percent"] == rows["a/eye.png"]["area_percent"]
 
 
@@ -93,7 +100,7 @@ def test_a_volumes_mask_has_its_affine_and_its_measurements_are_the_patients(ben
 
 
 def test_a_cases_sequences_are_segmented_together_without_its_labels(bench, data):
-    for name in ("p1/p1_flair", "p1/p1_t1ce", "p2/T2", "p2/T1"):
+    for name in ("p1/p1_flair", "p1/p1_t1ce", "p1/p1_t1c", "p2/T2", "p2/T1"):
         volume(data / f"{name}.nii.gz")
     for name in ("p1/p1_seg", "p1/p1_brain", "p2/seg"):
         volume(data / f"{name}.nii.gz", (phantom(POINTS) > 500).astype(np.uint8))
@@ -101,7 +108,9 @@ def test_a_cases_sequences_are_segmented_together_without_its_labels(bench, data
     ran = segment(bench.study_bundle(), data, out=data / "out")
     whole, broken = ran.lines
     assert (whole["state"], list(whole["inputs"])) == ("segmented", ["t1ce", "flair"])
-    assert Path(whole["source"]).name == "p1_t1ce.nii.gz" and len(whole["measurements"]) == 3
+    assert Path(whole["source"]).name == "p1_t1c.nii.gz" and len(whole["measurements"]) == 3
+    assert ran.rows[0]["inputs"] == "t1ce=p1_t1c.nii.gz, flair=p1_flair.nii.gz"
+    assert "p1_t1ce.nii.gz: not used" in ran.rows[0]["notes"]
     assert (broken["state"], broken["outputs"]) == ("held", [])
     assert ran.rows[-1]["holds"] == "incomplete" and "FLAIR.nii.gz" in ran.rows[-1]["reason"]
     assert "p1_seg.nii.gz" in ran.stderr
@@ -116,23 +125,69 @@ def test_an_unclear_volume_is_held_and_a_time_series_is_refused(bench, data):
 
 
 def grouping(manifest, *stems, **options):
+    """For each case, what each of its files may be."""
     cases = cases_of([Path(f"{stem}.nii") for stem in stems], manifest, **options)
-    return [list(case.files.values()) for case in cases]
+    return [" + ".join("/".join(own) or "any" for own in case.files.values()) for case in cases]
 
 
-def test_files_are_joined_only_where_their_names_show_one_case():
-    study = study_manifest()
-    assert grouping(study, "a_t1", "a_t2", "b_flair", "x/a_flair") == [
-        ["t1", "t2"],
-        ["flair"],
-        ["flair"],
-    ]
-    assert grouping(study, "case_0000", "case_0001", "scan") == [[None]] * 3
-    assert grouping(study, "case7_0000", "case7_0001") == [[None, None]]
-    assert grouping(study, "ax_flair", "scan", as_one=True) == [["flair", None]]
-    assert grouping(tiny_manifest(dimensions=3), "a_t1", "a_t2") == [["t1"], ["t2"]]
+@pytest.mark.parametrize(
+    ("stems", "cases"),
+    [
+        ("a_t1 a_t1ce b_flair x/a_flair", ["t1 + t1ce", "flair", "flair"]),
+        ("pat1_t2 pat1_flair pat2_t2", ["t2 + flair", "t2/flair"]),
+        ("T1ce_0000 T1ce_0001 FLAIR_0001", ["t1ce", "t1ce + flair"]),
+        ("p1_t1ce_2019 p1_flair_2019 p1_flair_2020", ["t1ce + flair", "flair"]),
+        ("smith_0000 smith_0001 case_0001 case_0002 scan", ["any + any", "any", "any", "any"]),
+        ("T1_SE_+C T1_MPRAGE_post t1_mprage_tra_km", ["t1ce"] * 3),
+        ("T1_MPRAGE_pre p1_post_T1 CE_T1", ["t1", "t1ce/t1", "t1ce/t1"]),
+        ("t2_tirm_tra_dark-fluid T2_star", ["flair", "T2*"]),
+    ],
+)
+def test_names_say_which_files_are_one_case_and_what_each_may_be(stems, cases):
+    assert grouping(study_manifest(), *stems.split()) == cases
+
+
+def test_the_model_or_the_user_decides_whether_files_are_joined():
+    assert grouping(study_manifest(), "ax_flair", "scan", as_one=True) == ["flair + any"]
+    assert grouping(tiny_manifest(dimensions=3), "a_t1ce", "a_flair") == ["t1ce", "flair"]
     stacked = tiny_manifest(dimensions=3, channels=2, channel_names=("T2", "ADC"))
-    assert grouping(stacked, "a_0000", "a_0001", "b_ADC", "b_t2w") == [["t2", "adc"], ["adc", "t2"]]
+    assert grouping(stacked, "a_0000", "a_0001", "b_ADC", "b_t2w") == ["t2 + adc", "adc + t2/flair"]
+
+
+def test_numbered_files_of_which_one_goes_unused_are_held(bench, data, monkeypatch):
+    whole = Model.segment
+    monkeypatch.setattr(
+        Model, "segment", lambda self, given: replace(whole(self, given[:1]), left_out={1: "twice"})
+    )
+    for name in ("case_0000.nii", "case_0001.nii"):
+        volume(data / name)
+    (row,) = segment(bench.study_bundle(), data, out=data / "out").rows
+    assert row["holds"] == "grouping" and "case_0001.nii: not used" in row["notes"]
+
+
+def test_a_model_of_several_channels_gets_them_in_its_own_order(bench, data):
+    manifest = tiny_manifest(dimensions=3, channels=2, channel_names=("T2", "ADC"))
+    Model(manifest).save(data / "model")
+    volume(data / "a_adc.nii"), volume(data / "a_t2.nii", 0 * phantom(POINTS))
+    volume(data / "b_adc.nii"), volume(data / "b_t2.nii", affine=AFFINE * [1, 1, 1.1, 1])
+    given, (case, other) = [], cases_of(sorted(data.glob("*.nii")), manifest)
+    model = LoadedModel(find_bundle(data / "model"))
+    model.predict = lambda images, predict=model.predict: predict(given.extend(images) or images)
+    segment_case(case, model, name=Path("a"))
+    assert [channel.any() for channel in given[0].image.voxels] == [False, True]
+    with pytest.raises(JobError, match="one grid"):
+        segment_case(other, model, name=Path("b"))
+
+
+def test_two_patients_in_one_folder_are_two_cases_and_a_repeated_uid_is_named(bench, data):
+    first = slices()
+    *_, other = save([*first, *slices(PatientID="OTHER", StudyInstanceUID="1.2.3")], data)
+    (data / "copy").write_bytes(other.read_bytes())
+    save([photograph(SOPInstanceUID="1.2.4", PatientID=name) for name in "AB"], data / "eyes")
+    ran = segment(bench.bundle(), data, out=data / "out")
+    assert [row["case"] for row in ran.rows if row["mask"]] == ["'00000", "'00025"]
+    assert (ran.rows[0]["case"], ran.rows[0]["state"]) == ("eyes/00000", "failed")
+    assert other.name in ran.stderr
 
 
 def test_a_second_run_into_the_same_folder_changes_nothing(bench, data):
@@ -167,6 +222,7 @@ def test_a_name_stays_text_in_a_spreadsheet(bench, data):
     (data / "-bad.png").touch()
     rows = segment(bench.bundle(2), data, out=data / "out").rows
     assert [row["case"] for row in rows] == ["'-bad", "'007", "'=1+1", "'@x", "a,\"b ;'=c"]
+    assert (data / "out/measurements.csv").read_bytes().count("\ufeff".encode()) == 1  # for Excel
     assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
 
 
@@ -217,4 +273,6 @@ def test_python_says_why_it_has_no_one_result(bench, data):
     (data / "a.png").write_text("no image")
     with pytest.raises(ValueError, match=r"a\.png can't be read"):
         model.segment(data / "a.png")
-    assert [each.state for each in model.segment_each(data)] == ["failed", "segmented"]
+    (data / "c.xyz").touch()
+    with pytest.warns(UserWarning, match=r"c\.xyz"):
+        assert [each.state for each in model.segment_each(data)] == ["failed", "segmented"]
