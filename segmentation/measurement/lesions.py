@@ -1,4 +1,4 @@
-"""The lesions of a mask, which are its connected components."""
+"""The lesions of a mask, which are its connected components, less the narrow gaps between them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,10 +27,17 @@ class Lesions:
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, mask: np.ndarray, weights: np.ndarray) -> Self:
-        """The mask must not be empty. `weights` holds the size of a voxel in each frame."""
+    def of(cls, mask: np.ndarray, weights: np.ndarray, gaps: np.ndarray) -> Self:
+        """The mask must not be empty.
+
+        Args:
+            weights: The size of a voxel in each frame.
+            gaps: Along each axis, the most voxels that may lie between two pieces of one lesion.
+        """
         box = box_around(mask)
-        labels, count = ndimage.label(mask[box], TOUCHING)
+        grown = ndimage.maximum_filter(mask[box], gaps + 1, mode="constant")
+        labels, count = ndimage.label(grown, TOUCHING)
+        labels *= mask[box]
         sizes = np.zeros(count + 1)
         for frame, weight in zip(labels, weights[box[0]], strict=True):
             sizes += weight * np.bincount(frame.ravel(), minlength=count + 1)

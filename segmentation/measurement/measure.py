@@ -13,6 +13,9 @@ from segmentation.measurement.side import Midline, Side, joint_side
 from segmentation.segmenter import Image
 from segmentation.volume import Volume
 
+GAP_MM = 3  # pieces this close are one lesion, as the fragments of an enhancing rim are
+SPECK_ML = 0.05  # a smaller lesion is not counted beside a larger one
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -20,7 +23,7 @@ class Measured:
 
     Attributes:
         size: In the `unit` mL for a volume, and in % of the field of view for a photograph.
-        lesions: The number of its connected components.
+        lesions: The number of its lesions.
         side: That of all its lesions together.
         largest_side: That of its largest lesion.
         diameters: Those of its largest lesion.
@@ -70,10 +73,12 @@ def _measured(
     size = float(f"{np.array([np.count_nonzero(frame) for frame in mask]) @ weights:.6g}")
     if not (asked and size):
         return Measured(size, unit, lesions=0 if "lesions" in asked else None)
-    lesions = Lesions.of(mask, weights)
-    count = lesions.count if "lesions" in asked else None
     if not isinstance(image, Volume):
-        return Measured(size, unit, count)
+        return Measured(size, unit, Lesions.of(mask, weights, np.zeros(3, int)).count)
+    steps = np.diff(image.heights), image.row_step, image.column_step
+    spacing = np.array([np.abs(steps[0]).max(), *map(np.linalg.norm, steps[1:])])
+    lesions = Lesions.of(mask, weights, (GAP_MM / spacing + 0.01).astype(int))
+    count = max(1, int((lesions.sizes >= SPECK_ML).sum())) if "lesions" in asked else None
     sides = midline().sides(lesions, image) if "side" in asked else []
     return Measured(
         size,

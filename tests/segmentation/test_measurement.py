@@ -78,7 +78,8 @@ def test_one_voxel_at_the_edge_can_be_measured(grid):
 def test_lesions_are_counted_and_the_largest_by_volume_is_measured():
     points = FINE.points
     mask = ellipsoid(points, (10, 10, 10), (-20, 0, 0)) | ellipsoid(points, (2, 30, 2), (20, 0, 0))
-    mask[0, 0, 0] = mask[1, 1, 1] = True  # one lesion, joined at a corner
+    mask |= ellipsoid(points, (3, 3, 3), (0, 20, 0))
+    mask[0, 0, 0] = mask[1, 1, 1] = True  # a speck
     found = measured(FINE, mask, "lesions", "diameters")
     assert found.lesions == 3
     assert found.diameters.lengths == pytest.approx((20, 20), abs=1)
@@ -110,6 +111,13 @@ def test_only_what_is_asked_for_and_is_there_is_measured():
     assert (plain.unit, plain.lesions, plain.side, plain.diameters) == ("mL", None, None, None)
     empty = measured(FINE, ~mask & mask, "lesions", "side", "diameters")
     assert (empty.size, empty.lesions, empty.side, empty.diameters) == (0, 0, None, None)
+
+
+@pytest.mark.parametrize(("gap", "lesions"), [(2, 1), (8, 2)])
+def test_the_fragments_of_a_rim_are_one_lesion(gap, lesions):
+    points = FINE.points
+    rim = ellipsoid(points, (15, 15, 15)) & ~ellipsoid(points, (12, 12, 12))
+    assert measured(FINE, rim & (np.abs(points[..., 0]) > gap / 2), "lesions").lesions == lesions
 
 
 def test_a_photographs_lesions_are_counted():
