@@ -48,7 +48,10 @@ class Archive:
                     has_answered = True
                     yield _as_header(answer)
         if code in STOPPED_SHORT or (code and has_answered):
-            raise StoppedShortError(f"{self.name} gave only some of its answers to a query")
+            raise StoppedShortError(
+                f"{self.name} broke off a query with status 0x{code:04X}: it may be busy, "
+                "or find too many matches"
+            )
         if code != 0:
             raise PeerError(self._explained("C-FIND", status))
 

@@ -11,6 +11,8 @@ from pydicom import Dataset
 from dicom_node.errors import ConfigError
 from dicom_node.reader.header import Header
 
+USABLE_UID = re.compile(r"[\w.-]{1,64}", re.ASCII)  # anonymisers write letters; no wildcard
+
 
 @dataclass(frozen=True)
 class Study:
@@ -61,10 +63,12 @@ class Query:
         stated = "\\".join(answer.texts("ModalitiesInStudy")).upper()
         modalities = tuple(re.findall(r"[A-Z0-9_]+", stated))
         is_named = all(
-            not wanted or wanted.casefold() == answer.text(keyword).casefold()
+            not wanted
+            or wanted.casefold() == answer.text(keyword).casefold()
+            or wanted.encode() == answer.binary(keyword).strip(b" \0")  # UTF-8, undeclared
             for keyword, wanted in self._names.items()
         )
-        if not (re.fullmatch(r"[0-9.]{1,64}", uid) and is_named and self._spans(answer)):
+        if not (USABLE_UID.fullmatch(uid) and is_named and self._spans(answer)):
             return None
         return Study(uid, day, modalities) if not modalities or self.takes(modalities) else None
 
@@ -79,17 +83,20 @@ class Query:
     def unstated(self, answer: Header) -> list[str]:
         """The keys that were given and that every peer must support, but the answer lacks."""
         given = self._names | {"StudyDate": "".join(self._dates)}
-        return [keyword for keyword, wanted in given.items() if wanted and not answer.text(keyword)]
+        lacking = [key for key, wanted in given.items() if wanted and not answer.text(key)]
+        has_uid = USABLE_UID.fullmatch(answer.text("StudyInstanceUID"))
+        return lacking if has_uid else ["usable StudyInstanceUID"]
 
     def parts(self, answers: Sequence[Header]) -> list["Query"]:
         """The same query for the day of the middle answer, and for those before and after it.
 
         There are none unless it has a range of several days, which the peer has heeded.
         """
-        if self.since == self.until or not answers or not all(map(self._spans, answers)):
+        dated = [answer for answer in answers if _day(answer)]  # some match the undated too
+        if self.since == self.until or not dated or not all(map(self._spans, dated)):
             return []
         try:
-            middle = date.fromisoformat(median_low(map(_day, answers)))
+            middle = date.fromisoformat(median_low(map(_day, dated)))
             before, after = middle - timedelta(days=1), middle + timedelta(days=1)
         except (ValueError, OverflowError):
             return []

@@ -58,6 +58,8 @@ def _answers(archive: Archive, whole: Query) -> Generator[Header, None, None]:
                         seen.add(uid)
                         yield answer
         except StoppedShortError:
+            if not answers:
+                raise
             says_so = is_cut = True
         if is_cut or (len(answers) >= cap and not says_so):
             cap = len(answers)

@@ -34,27 +34,31 @@ def from_jpeg(frame: bytes, photometric: str) -> np.ndarray:
     return np.asarray(image)
 
 
-def as_rgb(pixels: np.ndarray, photometric: str) -> np.ndarray:
+def as_rgb(pixels: np.ndarray, photometric: str, *, is_likely_rgb: bool = False) -> np.ndarray:
     """Convert (rows, columns, 3) samples, which were not stored subsampled.
 
-    Three quarters of all triples of samples, black among them, are no colour at all in YCbCr.
+    Three quarters of all triples of samples are no colour at all in YCbCr. Where the header is
+    known to be stale, YCbCr must also show in a chroma that is smoother than the luminance.
     """
     if not photometric.startswith("YBR") or photometric in ("YBR_ICT", "YBR_RCT"):
         return pixels  # JPEG 2000's decoder undoes those two
     if pixels.dtype != np.uint8:
         raise UnreadableError(f"the image is in {photometric}, which is read only at 8 bits")
     sample = pixels[:: len(pixels) // SAMPLED_ROWS + 1].astype(np.float32)
-    rgb = (sample - (0, 128, 128)) @ YCBCR_TO_RGB
-    if (np.abs(rgb - 127.5) > 127.5 + GAMUT_MARGIN).any(axis=-1).mean() > IMPOSSIBLE_SHARE:
+    rgb = (sample[sample.any(axis=-1)] - (0, 128, 128)) @ YCBCR_TO_RGB  # zeros may be a redaction
+    is_impossible = (np.abs(rgb - 127.5) > 127.5 + GAMUT_MARGIN).any(axis=-1)
+    if is_impossible.sum() >= IMPOSSIBLE_SHARE * len(rgb):
         return pixels
     luminance, *chroma = np.abs(np.diff(sample, axis=1)).sum(axis=(0, 1))
-    is_plausible = photometric == "YBR_FULL_422" and min(chroma) <= CHROMA_DETAIL * luminance
-    if photometric != "YBR_FULL" and not is_plausible:
-        raise UnreadableError(
-            f"the colours can't be told: the header says {photometric}, "
-            "but the pixels may as well be RGB or YBR_FULL"
-        )
-    return convert_color_space(pixels, "YBR_FULL", "RGB")
+    is_smooth = photometric.startswith("YBR_FULL") and max(chroma) <= CHROMA_DETAIL * luminance
+    if is_smooth or (photometric == "YBR_FULL" and not is_likely_rgb):
+        return convert_color_space(pixels, "YBR_FULL", "RGB")
+    if is_likely_rgb:
+        return pixels
+    raise UnreadableError(
+        f"the colours can't be told: the header says {photometric}, "
+        "but the pixels may as well be RGB or YBR_FULL"
+    )
 
 
 def arranged(pixels: np.ndarray, *, said_to_be_planar: bool) -> np.ndarray:

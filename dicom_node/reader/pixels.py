@@ -4,7 +4,8 @@ The pixel data itself tells how it is encoded, as programs that convert a file o
 transfer syntax, and a file with no meta header states none.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from math import prod
 from typing import Any
@@ -20,6 +21,7 @@ from dicom_node.reader.codestream import (
     JPEG_END,
     Codestream,
     codestream_of,
+    has_one_scan,
     lacks_end_marker,
     with_whole_spectrum,
 )
@@ -32,6 +34,7 @@ from dicom_node.reader.parser import UNDEFINED_LENGTH
 # Where pydicom would try a slower plugin first.
 PLUGINS = {uid.JPEGBaseline8Bit: "pillow", uid.JPEGLSNearLossless: "pyjpegls"}
 GE_BIG_ENDIAN_PIXELS = "1.2.840.113619.5.2"
+PADDING_BYTES = 1024  # at most; subsampled pixels with more are full ones, cut short
 ITEM_TAG = b"\xfe\xff\x00\xe0"
 # A JPEG decoder ignores this after a whole scan, and takes it for pixels after any other.
 NOISE = b"".join(bytes(range(85, 149)) + bytes([0xFF, 0xD0 + n]) for n in range(8))
@@ -44,19 +47,21 @@ def stored_frames(instance: Instance, indices: Sequence[int]) -> Iterator[np.nda
     size = instance.frame_count * prod(instance.frame_shape) * options["bits_allocated"] // 8
     element = read_pixel_element(instance.path, instance.header, pixel_bytes=size)
     options |= {"pixel_keyword": keyword_for_tag(element.tag), "pixel_vr": element.VR or "OW"}
-    data, said_to_be_native = (
-        element.value or b"",
-        instance.syntax in uid.UncompressedTransferSyntaxes,
-    )
+    data = element.value or b""
     try:
-        if element.length == UNDEFINED_LENGTH or (data[:4] == ITEM_TAG and not said_to_be_native):
+        if element.length == UNDEFINED_LENGTH or _opens_with_an_item(data, instance):
             frames = _split(data, instance.frame_count)
             yield from (_decompressed(frames[index], instance, options) for index in indices)
         else:
-            yield from _native(data, instance, indices, options, is_full_size=len(data) >= size)
+            yield from _native(data, instance, indices, options, full_size=size)
     except (*MALFORMED, RuntimeError, SyntaxError) as error:  # the last is Pillow's
         cause = " ".join(str(error).split())[:200]
         raise UnreadableError(f"the pixel data can't be decoded: {cause}") from error
+
+
+def _opens_with_an_item(data: bytes, instance: Instance) -> bool:
+    """Some writers give compressed pixel data a length, as if it were not."""
+    return data.startswith(ITEM_TAG) and instance.syntax not in uid.UncompressedTransferSyntaxes
 
 
 def _options(instance: Instance) -> Options:
@@ -86,7 +91,7 @@ def _options(instance: Instance) -> Options:
 
 
 def _native(
-    data: bytes, instance: Instance, indices: Sequence[int], options: Options, *, is_full_size: bool
+    data: bytes, instance: Instance, indices: Sequence[int], options: Options, *, full_size: int
 ) -> Iterator[np.ndarray]:
     header, syntax = instance.header, instance.syntax
     is_big_endian = not header.little_endian or syntax == GE_BIG_ENDIAN_PIXELS
@@ -94,7 +99,8 @@ def _native(
         raise UnreadableError(f"the pixel data is in the private transfer syntax {syntax}")
     decoder = get_decoder(uid.ExplicitVRBigEndian if is_big_endian else uid.ExplicitVRLittleEndian)
     is_colour, planar = options["samples_per_pixel"] == 3, header.count("PlanarConfiguration") == 1
-    is_subsampled = is_colour and instance.photometric == "YBR_FULL_422" and not is_full_size
+    is_short = len(data) < min(full_size, full_size * 2 // 3 + PADDING_BYTES)
+    is_subsampled = is_colour and instance.photometric == "YBR_FULL_422" and is_short
     shift = _unused_low_bits(data, instance, options, ">" if is_big_endian else "<")
     options = options | {"bits_stored": options["bits_stored"] + shift}
     if is_subsampled:
@@ -141,12 +147,26 @@ def _decompressed(frame: bytes, instance: Instance, options: Options) -> np.ndar
         )
         raise UnreadableError(f"the compressed frame is {own}, but its header says {said}")
     decode = partial(_decoded, stream=stream, photometric=instance.photometric, options=options)
-    if stream.syntax not in uid.JPEGTransferSyntaxes or not lacks_end_marker(frame):
+    if stream.syntax in (uid.RLELossless, uid.JPEG2000) or not lacks_end_marker(frame):
         return decode(frame)
-    pixels = decode(frame + JPEG_END)  # JPEG's decoders make up what is missing; the others fail
-    if not np.array_equal(pixels, decode(frame.rstrip(b"\xff") + NOISE + JPEG_END)):
-        raise UnreadableError("the pixel data is cut short")
-    return pixels
+    if has_one_scan(frame, stream) and (pixels := _unended(frame, stream, decode)) is not None:
+        return pixels
+    raise UnreadableError("the pixel data is cut short")
+
+
+def _unended(
+    frame: bytes, stream: Codestream, decode: Callable[[bytes], np.ndarray]
+) -> np.ndarray | None:
+    """The pixels of a JPEG or JPEG-LS frame with no end marker, if it lacks nothing else."""
+    if stream.syntax == uid.JPEGLSNearLossless:  # its decoder fails on a byte too few or too many
+        for scan in (frame, frame.removesuffix(b"\0")):
+            with suppress(RuntimeError):
+                return decode(scan + JPEG_END)
+        return None
+    scan = frame.rstrip(b"\0")  # a file that was never finished may be filled with zeros
+    scan += b"\0" * scan.endswith(b"\xff")  # which is how JPEG writes that byte
+    pixels = decode(frame + JPEG_END)
+    return pixels if np.array_equal(pixels, decode(scan + NOISE + JPEG_END)) else None
 
 
 def _decoded(frame: bytes, stream: Codestream, photometric: str, options: Options) -> np.ndarray:
@@ -164,4 +184,8 @@ def _decoded(frame: bytes, stream: Codestream, photometric: str, options: Option
         single |= {"bits_allocated": bits, "bits_stored": min(options["bits_stored"], bits)}
     decoder = get_decoder(stream.syntax)
     pixels, _ = decoder.as_array(encapsulate([frame]), index=0, raw=True, **single)
-    return colours.as_rgb(pixels, photometric) if is_colour else pixels
+    return (
+        colours.as_rgb(pixels, photometric, is_likely_rgb=stream.is_transformed)
+        if is_colour
+        else pixels
+    )

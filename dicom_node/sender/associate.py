@@ -4,8 +4,10 @@ import socket
 import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pynetdicom import AE, Association, evt
+from pynetdicom.dimse_primitives import C_STORE
 
 from dicom_node.config.peer import Peer
 from dicom_node.config.schema import Config
@@ -15,6 +17,8 @@ from dicom_node.sender.answers import SYNTAXES, Answers
 from dicom_node.sender.errors import UnreachableError
 
 CONNECT_SECONDS = 5
+MOST_STRAY_ANSWERS = 8
+PENDING = (0xFF00, 0xFF01)
 
 
 @contextmanager
@@ -54,14 +58,34 @@ def associate(config: Config, peer: Peer, sop_classes: Iterable[str]) -> Iterato
 
 
 def keep_answers(association: Association) -> Association:
-    """Leave every answer to the call that waits for it, on an association that only asks.
+    """Give each call its own answers and no others, on an association that only asks.
 
     pynetdicom's reactor polls the same queue. It can run once more after it has said that it is
-    paused, take a quick answer for a request, and so leave the caller to time out.
+    paused, take a quick answer for a request, and so leave the caller to time out. And pynetdicom
+    would take a peer's second answer to one request for its answer to the next.
     """
-    take = association.dimse.get_msg
-    association.dimse.get_msg = lambda block=False: take(block) if block else (None, None)  # type: ignore[method-assign]
+    dimse: Any = association.dimse
+    send, take, message_id = dimse.send_msg, dimse.get_msg, 0
+
+    def send_numbered(request: Any, context_id: int) -> None:
+        nonlocal message_id
+        request.MessageID = message_id = message_id % 0xFFFF + 1
+        send(request, context_id)
+
+    def take_own(block: bool = False) -> tuple[int | None, Any]:
+        for _ in range(MOST_STRAY_ANSWERS if block else 0):
+            context_id, answer = take(block)
+            if answer is None or _is_awaited(answer, message_id):
+                return context_id, answer
+        return None, None
+
+    dimse.send_msg, dimse.get_msg = send_numbered, take_own
     return association
+
+
+def _is_awaited(answer: Any, message_id: int) -> bool:
+    is_interim = isinstance(answer, C_STORE) and answer.Status in PENDING
+    return answer.MessageIDBeingRespondedTo == message_id and not is_interim
 
 
 def _why_rejected(rejection: tuple[int, ...], config: Config, peer: Peer) -> str:

@@ -21,6 +21,7 @@ from dicom_node.sender.http import Server
 from dicom_node.sender.metadata import code, data_sets, text, values
 from dicom_node.sender.statuses import DUPLICATE, failure, stored_with
 
+FAILURES = ("FailedSOPSequence", "OtherFailuresSequence")
 ALREADY_HELD = (DUPLICATE, 0xB00E)  # the second is the Azure DICOM service's, 45070
 
 
@@ -50,19 +51,21 @@ def _echo(server: Server) -> None:
 def _store(server: Server, file: Path, sop_class: UID) -> str:
     """An object counts as stored only once the server has listed it: no HTTP status proves that."""
     response, sop_uid = _post(server, file), read_file_meta_info(file).MediaStorageSOPInstanceUID
-    listed = partial(_listed, data_sets(response.content) or [], sop_uid)
-    stored = listed("ReferencedSOPSequence")
-    failed = listed("FailedSOPSequence") + [item for item in stored if code(item, "FailureReason")]
+    answer = data_sets(response.content) or []
+    stored = _items(answer, "ReferencedSOPSequence", about=[sop_uid])
+    # It is the only object sent, so a failure need not name it.
+    failed = [item for name in FAILURES for item in _items(answer, name, about=[sop_uid, ""])]
+    failed += [item for item in stored if text(item, "FailureReason")]
     if response.ok and stored and not failed:
         warning = code(stored[0], "WarningReason")
         return f"with warning 0x{warning:04X}" if warning else ""
-    for item in failed or listed("OtherFailuresSequence"):
-        if (reason := code(item, "FailureReason")) in ALREADY_HELD:
-            return stored_with(DUPLICATE, sop_class)
-        if reason:
-            raise failure(reason, sop_class)
+    reason = code(failed[0], "FailureReason") if failed else 0
+    if reason in ALREADY_HELD:
+        return stored_with(DUPLICATE, sop_class)
     if (response.ok or response.status_code == 409) and _holds(server, sop_uid):
-        return ""
+        return stored_with(DUPLICATE, sop_class) if failed else ""
+    if reason:
+        raise failure(reason, sop_class)
     raise PeerError(f"it did not confirm storing {sop_class.name} (HTTP {response.status_code})")
 
 
@@ -81,11 +84,9 @@ def _post(server: Server, file: Path) -> Response:
         raise PeerError(str(error)) from None  # it is there, so other objects may get through
 
 
-def _listed(answer: list[object], sop_uid: str, sequence: str) -> list[object]:
-    """The items about the object. It is the only one sent, so an item need not name it."""
+def _items(answer: list[object], sequence: str, *, about: Collection[str]) -> list[object]:
     items = (item for dataset in answer for item in values(dataset, sequence))
-    ours = (item for item in items if text(item, "ReferencedSOPInstanceUID") in (sop_uid, ""))
-    return [item for item in ours if item and isinstance(item, dict)]
+    return [item for item in items if text(item, "ReferencedSOPInstanceUID") in about]
 
 
 def _holds(server: Server, sop_uid: str) -> bool:

@@ -58,6 +58,8 @@ def test_a_range_may_be_open_and_an_id_need_not_be_ascii():
         ({"StudyDate": "20240602"}, False),
         ({"StudyDate": "20240430"}, False),
         ({"StudyInstanceUID": ""}, False),
+        ({"StudyInstanceUID": "*"}, False),
+        ({"StudyInstanceUID": "1.2.ab"}, True),
     ],
 )
 def test_a_peers_loose_match_is_not_fetched(changes, is_taken):
@@ -102,7 +104,9 @@ def studies_on(*days):
 def test_a_query_that_orthanc_caps_is_split_or_else_refused(tmp_path):
     with Orthanc(tmp_path, node_port=free_port(), LimitFindResults=3) as orthanc:
         orthanc.upload([photograph(**study) for study in studies_on(1, 2, 9, 20, 20, 20, 31)])
+        orthanc.upload([photograph(StudyInstanceUID="2.25.99", StudyDate="", PatientID="P2")])
         archive = archive_at(orthanc.port)
+        assert len(find(archive, Query(until=date(2024, 5, 19)), limit=100)) == 3
         assert len(find(archive, Query(since=MAY), limit=100)) == 7
         with pytest.raises(NodeError, match="over 1 studies"):
             find(archive, Query(since=MAY), limit=1)
@@ -155,7 +159,7 @@ def test_an_archive_that_ignores_a_key_gives_no_other_studies_and_that_is_said(c
     ("matches", "status", "why"),
     [
         (1, 0xC000, "caps its answers"),
-        (0, 0xA700, "caps its answers"),
+        (0, 0xA700, "0xA700: it may be busy, or find too many"),
         (0, 0xC000, "status 0xC000: it must know ADAPTSEG"),
     ],
 )
@@ -169,3 +173,18 @@ def test_a_query_that_ends_in_a_failure_is_explained(matches, status, why):
             find(archive_at(port), Query(patient_id="P1"), limit=100)
     finally:
         ae.shutdown()
+
+
+def test_an_undated_study_in_every_answer_does_not_hide_a_cap():
+    class Generous(Careless):
+        def find(self, request):
+            yield as_header(item(StudyInstanceUID="2.25.99", StudyDate=""))
+            yield from super().find(request)
+
+    archive = Generous(studies_on(*range(1, 11)), cap=3)
+    assert len(find(archive, Query(since=MAY, until=JUNE), limit=100)) == 10
+
+
+def test_an_id_may_come_back_in_undeclared_utf_8():
+    answer = item(StudyInstanceUID="1.2", PatientID="Ä12".encode().decode("latin-1"))
+    assert Query(patient_id="Ä12").study(as_header(answer))

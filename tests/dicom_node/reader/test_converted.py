@@ -142,6 +142,26 @@ def test_colours_that_could_be_either_are_refused_by_name(read):
         read(photograph(PALE, PhotometricInterpretation="YBR_FULL_422"))
 
 
+@pytest.mark.parametrize("says", ["YBR_FULL", "YBR_FULL_422"])
+def test_jpeg_2000s_colour_transform_settles_that_doubt(read, says):
+    source = compressed(photograph(PALE, PhotometricInterpretation="YBR_RCT"), uid.JPEG2000Lossless)
+    assert np.array_equal(read(changed(source, PhotometricInterpretation=says)), PALE)
+
+
+def test_a_band_that_was_blanked_with_zeros_is_no_sign_of_rgb(read):
+    samples = convert_color_space(RETINA, "RGB", "YBR_FULL")
+    samples[:60] = 0
+    assert (
+        error(read(photograph(samples, PhotometricInterpretation="YBR_FULL"))[60:], RETINA[60:]) < 1
+    )
+
+
+def test_full_pixels_that_are_cut_short_do_not_pass_for_subsampled_ones(read):
+    source = photograph(RETINA, PixelData=RETINA[:200].tobytes())
+    with pytest.raises(UnreadableError, match="less than expected"):
+        read(changed(source, PhotometricInterpretation="YBR_FULL_422"))
+
+
 def test_pixels_that_really_are_subsampled_are_expanded(read):
     pairs = convert_color_space(RETINA, "RGB", "YBR_FULL").reshape(-1, 6)
     source = photograph(RETINA, PixelData=pairs[:, [0, 3, 1, 2]].tobytes())
@@ -209,6 +229,7 @@ ENCODERS = {
     "with a thumbnail": lambda _: pillow_jpeg(comment=b"\xff\xd8\xff\xda\xff\xd9"),
     "12-bit": lambda dcmtk: dcmread(BytesIO(dcmtk(photograph(GREY), "dcmcjpeg", "+ee"))),
     "lossless": lambda dcmtk: dcmread(BytesIO(dcmtk(photograph(GREY), "dcmcjpeg", "+e1"))),
+    "JPEG-LS": lambda _: compressed(photograph(GREY), uid.JPEGLSLossless),
 }
 
 
@@ -217,12 +238,20 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_more(read, dcmtk, encoder):
     source = encoder(dcmtk)
     whole, frame = read(source), get_frame(source.PixelData, 0)
     end = frame.rindex(b"\xff\xd9")
-    for padding in (b"", b"\0", b"\0\0"):
-        assert np.array_equal(read(with_frame(source, lambda _, p=padding: frame[:end] + p)), whole)
+    assert np.array_equal(read(with_frame(source, lambda _: frame[:end])), whole)
     restart = frame.rfind(b"\xff\xd3", end // 2)
     for cut in {end // 2, end * 9 // 10, end - 100, restart} - {-1}:
-        with pytest.raises(UnreadableError, match="the pixel data"):
-            read(changed(source, PixelData=encapsulate([frame[:cut]])))
+        for damaged in (frame[:cut], frame[:cut].ljust(4 * end, b"\0")):
+            with pytest.raises(UnreadableError, match="the pixel data"):
+                read(changed(source, PixelData=encapsulate([damaged])))
+
+
+def test_a_progressive_jpeg_that_ends_between_scans_is_cut_short(read):
+    def first_scan(frame):
+        return frame[: frame.index(b"\xff\xc4", frame.index(b"\xff\xda"))]
+
+    with pytest.raises(UnreadableError, match="cut short"):
+        read(with_frame(pillow_jpeg(progressive=True), first_scan))
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 from pydicom import dcmread, uid
+from pynetdicom.dimse_primitives import C_STORE
 
 from dicom_node.config.load import parse_config
 from dicom_node.demo.pacs import StandInPacs
@@ -197,7 +198,7 @@ def test_tls_to_dcmtk_needs_both_certificates_trusted(tmp_path, its_own, it_trus
     ("answer", "state"),
     [
         *((status, "failed") for status in (0x0122, 0xA800, 0xA900, 0xA9FF)),
-        *((status, "sending") for status in (0xA700, 0xC000, 0x0110, 0x0124, 0xFF00, "abort")),
+        *((status, "sending") for status in (0xA700, 0xC000, 0x0110, 0x0124, "abort")),
         *((status, "delivered") for status in (0x0111, 0x0001, 0x0107, 0xB006, 0xB007)),
     ],
 )
@@ -206,3 +207,19 @@ def test_whatever_a_peer_says_to_the_seg_the_overlay_still_goes(post, answer, st
         job = post.step()
     assert job.state == state and (state != "failed" or "Segmentation Storage" in job.reason)
     assert [each.SOPClassUID for each in pacs.received] == list(KINDS.values())
+
+
+@pytest.mark.parametrize("first", [0, 0xFF00], ids=["Success", "Pending"])
+def test_a_second_answer_to_one_object_is_not_taken_for_the_next_ones(post, first):
+    class Stammering(Moody):
+        def store(self, event):
+            if not self.received:
+                answer = C_STORE()
+                answer.MessageIDBeingRespondedTo, answer.Status = event.request.MessageID, first
+                event.assoc.dimse.send_msg(answer, event.context.context_id)
+            return super().store(event)
+
+    with Stammering(post.port, 0, 0xA700):
+        job = post.step()
+    assert job.state == "sending" and "Secondary Capture Image Storage with failure" in job.reason
+    assert post.desk.deliveries.of(job.id)[0].stored == ["seg"]

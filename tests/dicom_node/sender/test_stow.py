@@ -104,7 +104,6 @@ def as_xml(answer):
     ("status", "body", "note"),
     [
         (200, stored(), ""),
-        (200, stored(None, ReferencedSOPClassUID="1.2"), ""),
         (202, stored(WarningReason=0xB000), "with warning 0xB000"),
         (202, both(stored(), failed(0xA700, "9.9")), ""),
         (409, failed(0x0111), "already held"),
@@ -123,6 +122,7 @@ def test_an_answer_that_lists_nothing_is_settled_by_a_search(store, status):
         return 200, {}, f"[{item(SOPInstanceUID=sop_uid).to_json()}]"
 
     assert store(status, found=found(SOP_UID)) == ""
+    assert store(409, failed(0x0110), found=found(SOP_UID)) == "already held"
     for nothing in (found("9.9"), (204, {}, ""), (403, {}, "")):
         with pytest.raises(PeerError, match="did not confirm"):
             store(status, found=nothing)
@@ -143,6 +143,21 @@ def test_an_answer_that_lists_nothing_is_settled_by_a_search(store, status):
         (200, both(stored(), failed(None)), {}, PeerError, "did not confirm"),
         (200, stored(FailureReason=0x0110), {}, PeerError, "failure 0x0110"),
         (200, stored("9.9"), {}, PeerError, "did not confirm"),
+        (
+            200,
+            stored(WarningReason=1).replace("00081196", "00081197").replace("[1]", '["A700"]'),
+            {},
+            PeerError,
+            "did not confirm",
+        ),
+        (
+            202,
+            both(stored(), item(OtherFailuresSequence=[item(FailureReason=0xA700)]).to_json()),
+            {},
+            PeerError,
+            "failure 0xA700",
+        ),
+        (200, stored("", ReferencedSOPClassUID=""), {}, PeerError, "did not confirm"),
         (200, stored(None), {}, PeerError, "did not confirm"),
         (200, item(ReferencedSOPSequence=[]).to_json(), {}, PeerError, "did not confirm"),
         (200, stored()[:-3], {}, PeerError, "did not confirm"),
