@@ -13,10 +13,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from dicom_node import holds
 from dicom_node.backfill.archive import Archive
 from dicom_node.config.schema import Config
 from dicom_node.errors import NodeError
 from dicom_node.ledger import Ledger
+from dicom_node.ledger.audit import NODE
 from dicom_node.ledger.health import is_running
 from dicom_node.ledger.jobs import Job
 from dicom_node.planning.identity import stack_key, subject_of
@@ -40,7 +42,11 @@ class Case:
 
 def cases(ledger: Ledger, *, released: bool, model: str = "") -> list[Case]:
     """Of several jobs of the same images and model only one: a corrected one, then the newest."""
-    jobs = [Case(job, False) for job in ledger.corrections.released_jobs()] if released else []
+    jobs = [
+        Case(job, False)
+        for job in (ledger.corrections.released_jobs() if released else ())
+        if (outcome := ledger.jobs.outcome(job.id)) and not holds.is_incomplete(outcome.holds)
+    ]
     jobs += [Case(job, True) for job in ledger.corrections.corrected_jobs()]
     own = (case for case in jobs if not model or model in (case.job.model_name, case.job.model))
     found = {(case.job.job_key, case.job.model_name): case for case in own}
@@ -138,7 +144,7 @@ class Exporter:
             paths = list(dict.fromkeys(self._root / frame.path for frame in source.frames))
             if paths and all(path.exists() for path in paths):
                 return paths
-        wanted = self._ledger.arrivals.uids_in(use.series_uid)
+        wanted = self._ledger.arrivals.paths_in(use.series_uid).keys()
         stacks = list(stacks_of(self._fetch(job, use.series_uid, wanted, loans)))
         # A PACS may have changed an attribute of the patient's that is part of a stack's key.
         own = [stack for stack in stacks if stack_key(stack) == use.key] or [
@@ -163,17 +169,20 @@ class Exporter:
                 loan.enter_context(self._ledger.loans.expecting(wanted))
                 try:
                     archive.move_series(job.study_uid, series_uid)
-                    instances = self._lent(job, wanted)
+                    instances = self._lent(job, series_uid, wanted)
                 except PeerError as error:
                     faults.append(f"{archive.name}: {error}")
                 else:
                     loans.enter_context(loan.pop_all())
+                    came = f"{len(instances)} object(s) from {archive.name}, for an export"
+                    self._ledger.audit.record(NODE, "fetched", came, job_id=job.id)
                     return instances
         why = "; ".join(faults) or "name the peer that has them with --peer"
         raise NodeError(f"retention has deleted its files, and they could not be fetched: {why}")
 
-    def _lent(self, job: Job, wanted: Collection[str]) -> list[Instance]:
-        paths = [path for uid, path in self._ledger.loans.paths().items() if uid in wanted]
+    def _lent(self, job: Job, series_uid: str, wanted: Collection[str]) -> list[Instance]:
+        here = self._ledger.arrivals.paths_in(series_uid) | self._ledger.loans.paths()
+        paths = [path for uid in wanted if (path := here.get(uid))]
         if len(paths) < len(wanted):
             raise PeerError(f"it sent only {len(paths)} of a series' {len(wanted)} objects")
         instances = [read_instance(self._root / path) for path in paths]

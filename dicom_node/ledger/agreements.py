@@ -63,6 +63,11 @@ class Agreements:
             )
         self._count_the_newest({job.id, *earlier})
 
+    def withdraw(self, correction_id: int) -> None:
+        """Call it in a transaction."""
+        sql = "DELETE FROM agreements WHERE correction_id = ? RETURNING job_id"
+        self._count_the_newest(set(self._db.column(sql, correction_id)))
+
     def of(self, job_id: int) -> list[Comparison]:
         """Those that count, the live model's first."""
         found: dict[tuple[Model, bool, int | None], list[Agreement]] = {}

@@ -29,6 +29,9 @@ class Arrival:
 
 
 COLUMNS = ", ".join(Arrival.__dataclass_fields__)
+# The copies of the object whose UID is the first parameter. Each part has an index.
+COPIES = """SELECT id, details FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL
+            UNION ALL SELECT id, details FROM instances WHERE sop_uid = ?1 AND path IS NULL"""
 
 
 class Arrivals:
@@ -47,15 +50,15 @@ class Arrivals:
         The row is not flushed: the file is, and the node enters at its start any that it finds.
         """
         with self._db.unflushed():
-            if self._loans.set_aside(arrival.sop_uid, arrival.path):
-                return
             earlier = self._db.run(
-                """SELECT details, batch_id, study, path FROM instances
-                   JOIN batches ON batches.id = batch_id WHERE instances.id = (SELECT max(id) FROM (
-                       SELECT id FROM instances WHERE sop_uid = ?1 AND path IS NOT NULL
-                       UNION ALL SELECT id FROM instances WHERE sop_uid = ?1 AND path IS NULL))""",
+                f"""SELECT details, batch_id, study, path FROM instances
+                    JOIN batches ON batches.id = batch_id
+                    WHERE instances.id = (SELECT max(id) FROM ({COPIES}))""",
                 arrival.sop_uid,
             )
+            is_unchanged = all(row["details"] in (None, arrival.details) for row in earlier)
+            if is_unchanged and self._loans.set_aside(arrival.sop_uid, arrival.path):
+                return
             batch_id = self._batches.add_to(
                 f"series {series_uid}" if series_uid else f"object {arrival.sop_uid}",
                 series_uid=series_uid,
@@ -71,7 +74,8 @@ class Arrivals:
             for details, old_batch_id, old_study, old_path in earlier:
                 if details and details != arrival.details and details not in self._journalled:
                     self._set_outdated(details, old_study, is_outdated=True)
-                    self._set_outdated(str(arrival.details), study, is_outdated=False)
+                    if self._had_before(arrival, copy):  # two patients may have been swapped
+                        self._set_outdated(str(arrival.details), study, is_outdated=False)
                 if old_path and old_batch_id != batch_id:
                     self._move(arrival.sop_uid, old_batch_id, by=copy, wait=wait)
 
@@ -91,6 +95,11 @@ class Arrivals:
             elif entry["action"] in ("outdated", "reinstated"):
                 for study in json.loads(entry["detail"]):
                     self._plan_study_again(study)
+
+    def _had_before(self, arrival: Arrival, copy: int) -> bool:
+        """Whether the object goes back to details of its own, and so undoes a correction."""
+        sql = f"SELECT 1 FROM ({COPIES}) WHERE details = ?2 AND id < ?3"
+        return bool(self._db.value(sql, arrival.sop_uid, arrival.details, copy))
 
     def _set_outdated(self, details: str, study: str, *, is_outdated: bool) -> None:
         if self._history.set_outdated(details, study, is_outdated=is_outdated):
@@ -194,11 +203,11 @@ class Arrivals:
         kept = self._db.column("SELECT path FROM instances WHERE path IS NOT NULL")
         return {*kept, *self._loans.paths().values()}
 
-    def uids_in(self, series_uid: str) -> set[str]:
-        """The UIDs of all the objects that a series has had, less those that moved to another."""
-        sql = """SELECT sop_uid FROM batches JOIN instances ON batch_id = batches.id
-                 WHERE key = ? AND moved_by IS NULL"""
-        return set(self._db.column(sql, f"series {series_uid}"))
+    def paths_in(self, series_uid: str) -> dict[str, str | None]:
+        """By UID, each object that a series has had and that has not moved to another."""
+        sql = """SELECT sop_uid, path FROM batches JOIN instances ON batch_id = batches.id
+                 WHERE key = ? AND moved_by IS NULL ORDER BY instances.id"""
+        return dict(map(tuple, self._db.run(sql, f"series {series_uid}")))
 
     def forget(self, batch_id: int) -> None:
         """Let go of a series' images, unless more have come since it was planned."""

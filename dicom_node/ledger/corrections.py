@@ -49,7 +49,7 @@ class Corrections:
                 f"""INSERT INTO corrections (batch_id, received, {", ".join(vars(seg))})
                     VALUES (?, ?{", ?" * len(vars(seg))})
                     ON CONFLICT DO UPDATE SET path = excluded.path, batch_id = excluded.batch_id,
-                    is_due = is_due + 1 WHERE path != excluded.path AND state != 'ignored'""",
+                    is_due = is_due + 1 WHERE path != excluded.path""",
                 *(batch.id, batch.received, *vars(seg).values()),
             )
 
@@ -75,7 +75,7 @@ class Corrections:
     def enter(
         self, correction: Correction, results: Sequence[KeptResult], answer: CorrectionAnswer
     ) -> None:
-        """One that was matched stays so, though the masks that it was compared with are gone."""
+        """One that was matched stays so though the masks are gone, unless it proves no truth."""
         with self._db.transaction():
             sql = "UPDATE corrections SET is_due = is_due - ? WHERE id = ?"
             self._db.run(sql, correction.is_due, correction.id)
@@ -86,12 +86,16 @@ class Corrections:
                 self._agreements.enter(self._jobs.get(result.job_id), found)
                 if not result.is_shadow:
                     job_id, scores = result.job_id, "; ".join(map(str, segments))
-            if job_id is None and correction.job_id is None:
+            if answer.state == "ignored":
+                self._agreements.withdraw(correction.id)
+            if answer.state == "ignored" or (job_id is None and correction.job_id is None):
                 self._conclude(correction, answer.state, f"no correction: {answer.reason}")
             elif job_id not in (None, correction.job_id):
                 self._conclude(correction, answer.state, f"a correction of job {job_id}", job_id)
                 detail = f"by correction {correction.id}: {scores}"
                 self._audit.record(NODE, "corrected", detail, job_id=job_id)
+            if answer.restored:
+                self._jobs.compare_again(correction.study_uid)
 
     def get(self, correction_id: int) -> Correction:
         (row,) = self._db.run("SELECT * FROM corrections WHERE id = ?", correction_id)

@@ -169,7 +169,7 @@ class Deliveries:
                 return
             self._update(delivery, "state = ?, note = ?", state, printable(note))
             if not self._conclude(delivery.job_id):
-                action = "stored" if state == "delivered" else "not stored"
+                action = "stored" if state == "delivered" else "failed"
                 detail = f"{delivery.peer} {note}".strip()
                 self._audit.record(NODE, action, detail, job_id=delivery.job_id)
 

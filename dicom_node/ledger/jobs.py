@@ -145,10 +145,9 @@ class Jobs:
         sql = "UPDATE work SET outcome = ? WHERE job_id = ?"
         self._db.run(sql, outcome.model_dump_json(), job.id)
         uses = as_used(job.uses, outcome)
-        if job.result != outcome.key:
-            if (spec := self.spec(job.id)) and spec.made_by:
-                self.set_model(job.id, spec.made_by)
-            self.compare_again(job)
+        if job.result != outcome.key and (spec := self.spec(job.id)) and spec.made_by:
+            self.set_model(job.id, spec.made_by)
+        self.compare_again(job.study_uid)
         self.update(
             job.id,
             result=outcome.key,
@@ -167,11 +166,11 @@ class Jobs:
         """The jobs whose kept results are from before the ledger recorded a model's version."""
         return self.where("model_version = '' AND result NOTNULL AND folder NOTNULL")
 
-    def compare_again(self, job: Job) -> None:
-        """Its study has new masks, with which any correction is to be compared."""
+    def compare_again(self, study_uid: str) -> None:
+        """The study has new masks, with which any correction is to be compared."""
         sql = """UPDATE corrections SET is_due = is_due + 1
                  WHERE study_uid = ? AND state != 'ignored'"""
-        self._db.run(sql, job.study_uid)
+        self._db.run(sql, study_uid)
 
     def update(self, job_id: int, **columns: object) -> None:
         """Change anything but a job's state."""

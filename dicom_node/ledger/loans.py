@@ -1,14 +1,17 @@
 """Objects that an export has asked a peer for. They are set aside as they come, and never planned.
 
 The node has answered them before, and a model that has changed since must not answer them again.
+One that comes with other patient or study details is news, and is not set aside.
 """
 
+import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from dicom_node.ledger.database import Database
 
-LOAN_SECONDS = 3600  # how long objects are set aside if their export is killed
+LOAN_SECONDS = 900  # how long objects are set aside if their export is killed
+GRACE_SECONDS = 60  # and if it ends before they have come, as a peer may go on sending
 
 
 class Loans:
@@ -25,7 +28,14 @@ class Loans:
         try:
             yield
         finally:
-            self._end(sop_uids)
+            if self.paths().keys() >= set(sop_uids):
+                self._end(sop_uids)
+            else:
+                self._db.run(
+                    """UPDATE loans SET expires = ?
+                       WHERE sop_uid IN (SELECT value FROM json_each(?))""",
+                    *(self._db.now() + GRACE_SECONDS, json.dumps(list(sop_uids))),
+                )
 
     def set_aside(self, sop_uid: str, path: str | None) -> bool:
         """False if the object is not expected."""

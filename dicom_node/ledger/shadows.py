@@ -60,7 +60,7 @@ class Shadows:
                 *(answer.doubtful, printable(answer.note)),
             )
             self._agreements.enter(job, Comparison(model, True, None, list(answer.agreements)))
-            self._jobs.compare_again(job)
+            self._jobs.compare_again(job.study_uid)
 
     def of(self, job_id: int) -> list[ShadowRun]:
         return [

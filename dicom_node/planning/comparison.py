@@ -36,7 +36,8 @@ class KeptResult(Record):
 
     Attributes:
         series: The UIDs of the series that the job used.
-        was_there: Whether it was made before the correction came, and so may be what was edited.
+        was_sent: Whether a peer may have had it before the correction came.
+        day: That of its job, written as a DICOM date.
     """
 
     job_id: int
@@ -44,14 +45,20 @@ class KeptResult(Record):
     is_shadow: bool
     segs: tuple[Path, ...]
     series: tuple[str, ...]
-    was_there: bool
+    was_sent: bool
+    day: str
 
 
 class CorrectionRequest(Record):
-    """A SEG that has come, and the results of its study, the oldest first."""
+    """A SEG that has come, and the results of its study, the oldest first.
+
+    Attributes:
+        restore_to: Where its masks belong, if it has the UID of a result whose masks are gone.
+    """
 
     seg: Path
     results: tuple[KeptResult, ...]
+    restore_to: Path | None = None
 
 
 class CorrectionAnswer(Record):
@@ -60,6 +67,7 @@ class CorrectionAnswer(Record):
     state: Literal["matched", "unmatched", "ignored"]
     reason: str = ""
     agreements: dict[int, tuple[Agreement, ...]] = Field(default_factory=dict)
+    restored: bool = False
 
 
 class ShadowRequest(Record):

@@ -30,7 +30,7 @@ class Measurement(Record):
     """A segment's size, and whatever else its bundle asks for.
 
     Attributes:
-        side: That of its largest lesion, whose axes in the axial plane follow.
+        side: That of its largest lesion, whose axes in the axial plane follow, or of its source.
     """
 
     label: str
@@ -49,7 +49,7 @@ class Measurement(Record):
         count = f"{self.lesions} lesion{'s' * (self.lesions > 1)}" if self.lesions else ""
         axes = f"{self.long_axis_mm:.0f} × {self.short_axis_mm:.0f} mm" if self.long_axis_mm else ""
         largest = ", ".join(filter(None, [self.side, axes]))
-        if largest and self.lesions != 1:
+        if largest and (self.lesions or 0) > 1:
             largest = f"the largest {largest}"
         return ", ".join(filter(None, [count, largest]))
 

@@ -24,7 +24,6 @@ class Route(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: str = Field(min_length=1)
-    shadow: str | None = Field(default=None, min_length=1)
     match: dict[str, Condition] = {}
     calling_ae: Condition | None = None
     called_ae: Condition | None = None
@@ -36,6 +35,7 @@ class Route(BaseModel):
     rtstruct: bool = False
     review: bool = False
     per_series: bool = False
+    shadow: str | None = Field(default=None, min_length=1)
     send_to: list[str] = Field(min_length=1)
 
     @field_validator("match")

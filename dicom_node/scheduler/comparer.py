@@ -1,18 +1,23 @@
 """Having each SEG that comes compared with the node's own results of its study."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
+from pathlib import Path
+from typing import get_args
 
 from dicom_node.config.schema import Config
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.corrections import Correction
 from dicom_node.ledger.states import State
 from dicom_node.planning.comparison import CorrectionAnswer, CorrectionRequest, KeptResult
+from dicom_node.planning.outcome import Form
 from dicom_node.planning.planned import inputs_of
 from dicom_node.process.errands import ErrandError, Errands
 from dicom_node.spool.folder import Spool
 from dicom_node.spool.masks import Masks
 
 REST_SECONDS = 1.0
+ZONE_SECONDS = 86400  # an editor's date may be a day behind the node's
 
 
 class Comparer:
@@ -29,11 +34,15 @@ class Comparer:
             return REST_SECONDS
         kept = self._masks.correction(correction.checksum)
         seg = kept if kept.exists() else self._root / correction.path
-        request = CorrectionRequest(seg=seg, results=tuple(self._results(correction)))
+        request = CorrectionRequest(
+            seg=seg, results=tuple(self._results(correction)), restore_to=self._gone(correction)
+        )
         if answer := self._ask(request):
             if answer.agreements:
                 self._masks.keep_correction(seg, correction.checksum)
             self._ledger.corrections.enter(correction, request.results, answer)
+            if answer.state == "ignored":
+                kept.unlink(missing_ok=True)
         return 0
 
     def _ask(self, request: CorrectionRequest) -> CorrectionAnswer | None:
@@ -46,12 +55,23 @@ class Comparer:
             return CorrectionAnswer(state="unmatched", reason=str(error))
         return CorrectionAnswer.model_validate_json(line) if line else None
 
+    def _gone(self, correction: Correction) -> Path | None:
+        """Where the masks belong of the result that has this UID, if they are not kept."""
+        jobs = self._ledger.corrections.jobs_of(correction)
+        for outcome in filter(None, (self._ledger.jobs.outcome(job.id) for job in jobs)):
+            for form in get_args(Form):
+                for sent, own in zip(outcome.segs_in(form), outcome.segs_in("viewer"), strict=True):
+                    path = self._masks.path(own.sop_instance_uid)
+                    if sent.sop_instance_uid == correction.sop_uid and not path.exists():
+                        return path
+        return None
+
     def _results(self, correction: Correction) -> Iterator[KeptResult]:
         """Those whose masks are kept, but for any that was replaced before a peer got it."""
         ledger = self._ledger
         for job in ledger.corrections.jobs_of(correction):
-            outcome = ledger.jobs.outcome(job.id)
-            if not outcome or (job.state == State.SUPERSEDED and not ledger.history.at_peers(job)):
+            outcome, was_sent = ledger.jobs.outcome(job.id), bool(ledger.history.at_peers(job))
+            if not outcome or (job.state == State.SUPERSEDED and not was_sent):
                 continue
             own = job.made_by, False, self._masks.of(outcome, job.attempt_in(self._root))
             shadows = (
@@ -66,5 +86,6 @@ class Comparer:
                         is_shadow=is_shadow,
                         segs=segs,
                         series=tuple(inputs_of(job.uses).values()),
-                        was_there=job.created <= correction.received,
+                        was_sent=was_sent and job.created <= correction.received,
+                        day=f"{date.fromtimestamp(job.created - ZONE_SECONDS):%Y%m%d}",
                     )

@@ -14,7 +14,11 @@ from pathlib import Path
 
 from pydicom import dcmread
 from pydicom.datadict import keyword_for_tag
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom.uid import (
+    DeflatedExplicitVRLittleEndian,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+)
 
 from dicom_node.planning.outcome import Outcome
 from dicom_node.spool.attempt import Attempt
@@ -48,19 +52,8 @@ class Masks:
         paths = tuple(self.path(seg.sop_instance_uid) for seg in segs)
         for seg, path in zip(segs, paths, strict=True):
             if not path.exists() and attempt and (whole := attempt.result(seg.name)):
-                self.keep(whole)
+                keep_masks(whole, path)
         return paths if all(path.exists() for path in paths) else ()
-
-    def keep(self, seg: Path) -> Path:
-        """Keep the masks of a SEG that the node wrote. No pixel is decoded."""
-        dataset = dcmread(seg)
-        for tag in list(dataset.keys()):
-            if tag.group not in KEPT_GROUPS and keyword_for_tag(tag) not in KEPT_ATTRIBUTES:
-                del dataset[tag]
-        dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
-        with _writing(path := self.path(dataset.SOPInstanceUID)) as draft:
-            dataset.save_as(draft, enforce_file_format=True)
-        return path
 
     def expire(self, *, days: float) -> None:
         """Delete the masks that were kept more than `days` ago."""
@@ -77,6 +70,18 @@ class Masks:
         if not (path := self.correction(checksum)).exists():
             with _writing(path) as draft:
                 shutil.copyfile(seg, draft)
+
+
+def keep_masks(seg: Path, path: Path) -> None:
+    """Copy to `path` the masks of a SEG that the node wrote. No pixel is decoded."""
+    dataset = dcmread(seg)
+    for tag in list(dataset.keys()):
+        if tag.group not in KEPT_GROUPS and keyword_for_tag(tag) not in KEPT_ATTRIBUTES:
+            del dataset[tag]
+    if dataset.file_meta.TransferSyntaxUID in (ExplicitVRLittleEndian, ImplicitVRLittleEndian):
+        dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+    with _writing(path) as draft:
+        dataset.save_as(draft, enforce_file_format=True)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dicom_node import logs
 from dicom_node.errors import unforeseen
 from dicom_node.planning.comparison import (
     Agreement,
@@ -13,6 +14,7 @@ from dicom_node.process.errands import run_errands
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.segmentations import Segmentation
+from dicom_node.spool.masks import keep_masks
 from dicom_node.worker.agreement import agreements, segments_of
 
 NO_TRUTH = {
@@ -40,9 +42,13 @@ def compare(request: CorrectionRequest) -> CorrectionAnswer:
     ours = {at: own for at, own in enumerate(every) if _is_about(seg, own[0], results[at])}
     live = {at: own for at, own in ours.items() if not results[at].is_shadow}
     if (author := seg.author(each for own in live.values() for each in own)) != "person":
-        return CorrectionAnswer(state="ignored", reason=NO_TRUTH[author])
+        restore_to = request.restore_to if author == "node" else None
+        if restore_to:
+            keep_masks(request.seg, restore_to)
+        return CorrectionAnswer(state="ignored", reason=NO_TRUTH[author], restored=bool(restore_to))
 
-    shown = _labels_shown(seg, [own for at, own in live.items() if results[at].was_there])
+    sent = [(own, results[at].day) for at, own in live.items() if results[at].was_sent]
+    shown = _labels_shown(seg, sent)
     found, why = {}, "the node keeps no result of its images for this patient ID"
     for at, own in ours.items():
         if not any(seg.matched(segments := segments_of(own))):
@@ -74,13 +80,15 @@ def _is_on(seg: Segmentation, own: Segmentation) -> bool:
     return bool(space) and space == own_space
 
 
-def _labels_shown(seg: Segmentation, results: Sequence[Segs]) -> set[str]:
+def _labels_shown(seg: Segmentation, results: Sequence[tuple[Segs, str]]) -> set[str]:
     """The segments that its editor began with, so that any which it lacks was deleted.
 
-    A later result may have more, and each of several label maps has only some.
+    A later result may have more, and each of several label maps has only some. Each result
+    comes with its day, since a SEG that is older, and not a copy of the node's, owes it nothing.
     """
-    on_its_images = [own for own in results if _is_on(seg, own[0])]
-    tracked = [own for own in results if any(_tracking(seg) & _tracking(each) for each in own)]
+    day = "" if seg.is_from_the_node else seg.created[0]
+    on_its_images = [own for own, made in results if _is_on(seg, own[0]) and (day or made) >= made]
+    tracked = [own for own, _ in results if any(_tracking(seg) & _tracking(each) for each in own)]
     labels = [
         {s.label for each in own if any(seg.matched(segments_of([each]))) for s in each.segments}
         for own in tracked or on_its_images
@@ -98,4 +106,5 @@ def _is_a_copy(found: Sequence[Agreement]) -> bool:
 
 
 if __name__ == "__main__":
+    logs.configure()
     run_errands(answer)

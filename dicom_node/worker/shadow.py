@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dicom_node import logs
 from dicom_node.errors import unforeseen
 from dicom_node.planning.comparison import ShadowAnswer, ShadowRequest
 from dicom_node.planning.outcome import JobError
@@ -13,7 +14,7 @@ from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.segmentations import Segmentation
 from dicom_node.spool.folder import spool_root
-from dicom_node.spool.masks import Masks
+from dicom_node.spool.masks import Masks, keep_masks
 from dicom_node.worker.agreement import agreements
 from segmentation.bundle import BundleError, find_bundle
 
@@ -42,7 +43,9 @@ def _run(request: ShadowRequest, model: "LoadedModel") -> ShadowAnswer:
 
     root, masks = spool_root(request.data_dir), Masks(request.data_dir)
     outcome = run_job(request.spec, model, root=root, out=request.folder, forms=["viewer"])
-    kept = [masks.keep(request.folder / file.name) for file in outcome.files]
+    kept = list(map(masks.path, outcome.seg_uids))
+    for file, path in zip(outcome.files, kept, strict=True):
+        keep_masks(request.folder / file.name, path)
     made = ShadowAnswer(segs=outcome.seg_uids, doubtful=outcome.doubtful)
     try:
         own, live = (
@@ -62,4 +65,5 @@ def _load(folder: Path, _digest: str) -> "LoadedModel":
 
 
 if __name__ == "__main__":
+    logs.configure()
     run_errands(partial(answer, lru_cache(MODELS_KEPT)(_load)))

@@ -86,3 +86,30 @@ def test_a_lost_journal_is_written_again(node):
     node.restart((node.data_dir / "history.jsonl").unlink)
     node.restore()
     assert node.run() == ["held"]
+
+
+def test_swapping_two_patients_undoes_no_correction(node):
+    node.moods["pacs"] = "down"
+    node.send([first := photograph(PatientID="A"), photograph(PatientID="A")])
+    node.send([other := photograph(PatientID="B")])
+    node.run()
+    node.send([changed(first, PatientID="B"), changed(other, PatientID="A")])
+    node.moods["pacs"] = "well"
+    node.run()
+    assert node.jobs()[1].state == "held" and not node.segs()
+
+
+def test_an_export_sets_aside_only_what_is_no_news_even_if_it_ends_early(node, study):
+    first, *_ = study
+    node.send(first)
+    node.run()
+    node.expire()
+    node.use_models(2)
+    with node.ledger.loans.expecting([image.SOPInstanceUID for image in first]):
+        node.send(first[:5])
+    node.send(first[5:])
+    assert node.run() == ["delivered"]
+    with node.ledger.loans.expecting([image.SOPInstanceUID for image in first]):
+        node.send(corrected(first))
+    node.run()
+    assert patients(node) == ["PHANTOM-1", "RIGHT"]

@@ -132,3 +132,29 @@ def test_an_export_is_whole_cases_from_the_spool_or_says_what_it_lacks(node, stu
     with pytest.raises(NodeError, match="only a running node"):
         exporter.write(case, tmp_path / "later")
     assert not list((tmp_path / "later").iterdir())
+
+
+def test_the_nodes_own_seg_brings_back_masks_that_are_gone(node, study):
+    (seg,) = node.segs()
+    node.configure(node={"mask_days": 0})
+    node.expire()
+    node.use_models(2)
+    node.send(images_in(*study.values()))
+    node.send(
+        [drawn(study["t1ce"], {k: halved(v) for k, v in masks_on(seg, study["t1ce"]).items()})]
+    )
+    assert reasons(node)[0].startswith("a correction") and not scores(node)
+    seg.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    node.send([seg])
+    node.run()
+    assert len(scores(node)) == 3
+
+
+@pytest.mark.parametrize(("review", "day"), [(True, "20300101"), (False, "19990101")])
+def test_a_seg_that_owes_nothing_to_the_result_deletes_none_of_its_segments(node, review, day):
+    node.route(review=review)
+    node.send(series := study_of("t1ce")["t1ce"])
+    node.run()
+    node.send([drawn(series, {"Bright 1": np.ones((13, 20, 20), bool)}, ContentDate=day)])
+    node.run()
+    assert list(scores(node)) == ["Bright 1"]
