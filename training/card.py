@@ -1,7 +1,11 @@
-"""The first draft of a model card, for the model's maker to add to."""
+"""What a new model is known by: its version, and a draft of its card for its maker to add to."""
 
+import hashlib
 from collections.abc import Mapping
 
+from torch import nn
+
+from segmentation.bundle import UNDIGESTED
 from segmentation.manifest import Manifest, Runtime
 
 
@@ -23,6 +27,14 @@ def model_card(manifest: Manifest, sections: Mapping[str, str]) -> str:
     for heading, text in {"Scores": "\n".join(table), **sections}.items():
         lines += ["", f"## {heading}", "", text]
     return "\n".join(lines) + "\n"
+
+
+def short_digest(manifest: Manifest, weights: nn.Module) -> str:
+    """Six digits for a version, which differ between any two models."""
+    digest = hashlib.sha256(manifest.model_dump_json(exclude=UNDIGESTED).encode())
+    for tensor in weights.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()[:6]
 
 
 def _takes(manifest: Manifest) -> str:

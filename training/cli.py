@@ -141,6 +141,7 @@ def evaluate(
     from training import evaluate as scoring
     from training.data.dataset import Target
     from training.data.layouts import open_dataset
+    from training.data.numbering import labelled_as
     from training.train import read_split
 
     bundle = find_bundle(model)
@@ -151,7 +152,8 @@ def evaluate(
         if not dataset.channels:
             raise TrainingError(f"{dataset.name} has no channels to choose from")
         dataset = dataset.with_channels(channels.split(","))
-    cases = scoring.suited(dataset, bundle.manifest).labelled_as(segments).cases
+    dataset = labelled_as(scoring.suited(dataset, bundle.manifest), segments, bundle.manifest)
+    cases = scoring.without_released(dataset)
     results = scoring.evaluate(segmenter, cases, segments)
     scoring.write_report(results, out)
     if as_json:
@@ -160,8 +162,6 @@ def evaluate(
         _print_table(*scoring.table(results))
     if note := scoring.familiarity(results, read_split(bundle.path).get("training", [])):
         console.print(note)
-    if approved := sum(case.is_approved for case in cases):
-        console.print(f"{approved} of these cases are released results: their model scores 100")
     console.print(f"Wrote scores.csv and overlays.png to {out}")
 
 

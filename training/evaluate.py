@@ -16,7 +16,7 @@ from training.data.dataset import Dataset
 from training.errors import TrainingError
 from training.metrics import dice, hd95
 from training.pictures import overlay, plot_sheet
-from training.progress import tracked
+from training.progress import console, tracked
 
 SHEET_CASES = 24
 
@@ -49,6 +49,16 @@ def suited(dataset: Dataset, manifest: Manifest) -> Dataset:
         return dataset.unstacked()
     wanted, present = ({name.lower() for name in each} for each in (names, dataset.channels))
     return dataset.with_channels(names) if wanted <= present else dataset
+
+
+def without_released(dataset: Dataset) -> list[Case]:
+    """The cases to score. A released result is a model's own output, which would flatter it."""
+    cases = [case for case in dataset.cases if not case.is_approved]
+    if not cases:
+        raise TrainingError(f"{dataset.name} has only released results, and no correction to score")
+    if released := len(dataset.cases) - len(cases):
+        console.print(f"Left out, as they are a model's own released results: {released} cases")
+    return cases
 
 
 def evaluate(model: Segmenter, cases: Sequence[Case], segments: Sequence[Segment]) -> list[Result]:

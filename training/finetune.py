@@ -1,16 +1,17 @@
 """What a model inherits from the one that it starts from."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import ValidationError
+from torch import nn
 
 from segmentation.bundle import Bundle, first_problem
 from segmentation.manifest import Manifest, Segment
 from segmentation.segmenter import Segmenter
+from training.card import short_digest
 from training.data.dataset import Dataset, Target
+from training.data.numbering import labelled_as
 from training.derive import filled
 from training.errors import TrainingError
 from training.recipe import FOR_BRAINS, Recipe, Settings, merged, read_settings
@@ -20,6 +21,7 @@ OF_THE_RUNTIME = {"preprocessing", "architecture", "pieces", "study"}
 OF_THE_SCHEDULE = ("batch", "patch", "foreground", "optimiser", "bce_weight")
 # A few cases must not replace the statistics that the parent's many cases left in its layers.
 GENTLE = {"learning_rate": 3e-4, "settle": 1}
+TUNED = "+tuned"
 STEPS_A_CASE, FEWEST_STEPS, MOST_STEPS = 40, 200, 2000
 
 
@@ -72,19 +74,24 @@ def fitted_to(dataset: Dataset, parent: Bundle, settings: Settings) -> Settings:
         own["channels"] = names
         if parent.manifest.dimensions == 3:  # these changes must know each channel's sequence
             settings = merged(settings, {"augmentation": dict.fromkeys(FOR_BRAINS, 0)})
-    settings = merged(own, settings)
-    return {"version": _version(parent, dataset, settings)} | settings
+    own["version"] = parent.manifest.version.partition(TUNED)[0][:50] + TUNED
+    return merged(own, settings)
 
 
-def labelled_for(dataset: Dataset, target: Target, given: Settings) -> Dataset:
+def labelled_for(dataset: Dataset, target: Target, parent: Manifest, given: Settings) -> Dataset:
     """The data set with the target's segments, whose values a recipe may have stated."""
     stated = {each.get("label") for each in given.get("segments", ()) if each.get("values")}
-    return replace(dataset.labelled_as(target.segments, fixed=stated), defers=True)
+    return replace(labelled_as(dataset, target.segments, parent, stated), defers=True)
 
 
-def descendant(parent: Manifest, own: Manifest) -> Manifest:
-    """The parent's whole manifest, but for what a recipe and training decide."""
+def descendant(parent: Manifest, own: Manifest, weights: nn.Module) -> Manifest:
+    """The parent's whole manifest, but for what a recipe and training decide.
+
+    Unless a recipe gives the version, it ends in a digest, as "2.0+tuned.3fa9c1" does.
+    """
     decided = {key: getattr(own, key) for key in own.model_fields_set}
+    if own.version.endswith(TUNED):
+        decided["version"] = f"{own.version}.{short_digest(own, weights)}"
     if len(parent.inputs) == 1:
         decided["inputs"] = parent.inputs
     return parent.model_copy(update=decided | {"parent": f"{parent.name} {parent.version}"})
@@ -104,13 +111,3 @@ def _segments(parent: Manifest, given: Settings) -> list[Settings]:
         ]
     except (AttributeError, TypeError) as error:
         raise TrainingError("recipe: segments must be a list of tables") from error
-
-
-def _version(parent: Bundle, dataset: Dataset, settings: Settings) -> str:
-    """Such as "2.0+tuned.3fa9c1", which differs for another parent, other cases or a schedule."""
-    shaping = [settings.get(key) for key in ("seed", "training", "augmentation")]
-    made_of = json.dumps(
-        [parent.digest, [case.name for case in dataset.cases], shaping], default=str
-    )
-    base = parent.manifest.version.partition("+tuned.")[0][:50]
-    return f"{base}+tuned.{hashlib.sha256(made_of.encode()).hexdigest()[:6]}"

@@ -85,7 +85,9 @@ class Stages:
             return [open_dataset(folder, settings=settings) for folder in folders]
         target = finetune.target_of(parent, given, Model.load(parent))
         datasets = (open_dataset(folder, settings=settings, target=target) for folder in folders)
-        return [finetune.labelled_for(dataset, target, given) for dataset in datasets]
+        return [
+            finetune.labelled_for(dataset, target, parent.manifest, given) for dataset in datasets
+        ]
 
 
 def _shape(manifest: Manifest) -> dict[str, object]:

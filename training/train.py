@@ -83,7 +83,7 @@ def train(
     if results:
         write_report(results, run)
     if parent:
-        manifest = descendant(parent.manifest, manifest)
+        manifest = descendant(parent.manifest, manifest, model.weights())
         parents = evaluate(parent, validation, recipe.segments) if validation else []
         familiar = sum(case.name in seen for case in validation)
         sections[COMPARISON] = comparison(validation, parents, results, seen=familiar)

@@ -132,7 +132,7 @@ class Segmentation:
                     found[place].append(own.number)
         return found
 
-    def author(self, others: Iterable["Segmentation"] = ()) -> Author:
+    def author(self, others: Iterable["Segmentation"] = (), on: Sequence[Frame] = ()) -> Author:
         """Who made its masks: the node with no edit, a person, or other software on its own.
 
         An editor may keep any of the node's attributes and a PACS may change many, so the masks
@@ -141,9 +141,13 @@ class Segmentation:
 
         Args:
             others: Other SEGs of the same images, among which the node's original may be.
+            on: The frames of those images. A copy that a viewer saved on a grid of its own, or
+                under other labels, has the original's very pixels there, as no drawing would.
         """
         originals = [each for each in others if each is not self and each._is_original]
         if self._marks and any(each.digest == self.digest for each in originals):
+            return "node"
+        if on and originals and self._is_a_copy(originals, on):
             return "node"
         if self._written_digests:
             return "node" if self.digest in self._written_digests else "person"
@@ -165,8 +169,18 @@ class Segmentation:
     @cached_property
     def digest(self) -> str:
         """What ``mask_digest`` gives for its masks."""
-        labels = {each.number: each.label for each in self.segments}
+        labels = {each.number: each.item.text("TrackingID") or each.label for each in self.segments}
         return mask_digest((labels[number], *mark) for number, mark in self._marks)
+
+    def _is_a_copy(self, originals: Sequence["Segmentation"], frames: Sequence[Frame]) -> bool:
+        """Whether it has the masks of one of them, or of all the label maps that they are."""
+
+        def drawn(seg: Segmentation) -> set[bytes]:
+            masks = (seg.masks(frames, [[each.number]]) for each in seg.segments)
+            return {hashlib.sha256(np.packbits(mask)).digest() for mask in masks if mask.any()}
+
+        own, theirs = drawn(self), list(map(drawn, originals))
+        return bool(own) and own in (*theirs, set().union(*theirs))
 
     def _said(self, keyword: str) -> set[str]:
         """The values that its segments give an attribute."""
@@ -240,7 +254,7 @@ def mask_digest(marks: Iterable[tuple[str, Frame, np.ndarray]]) -> str:
     It is the same for any encoding and order of the frames, with or without the empty ones.
 
     Args:
-        marks: A segment's label, a frame, and the bool (rows, columns) mask on that frame.
+        marks: A segment's Tracking ID or else label, a frame, and its bool (rows, columns) mask.
     """
     parts = []
     for label, frame, mask in marks:

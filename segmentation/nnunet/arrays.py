@@ -1,5 +1,6 @@
 """Images as the arrays that nnU-Net's own readers would give, and its labels back on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,8 @@ from segmentation.nnunet.settings import AXES
 from segmentation.resampling import POSITION_TOLERANCE, placed, resampled
 from segmentation.volume import Grid, Volume
 
+THICK = 2  # times the other steps
+LEAN = (1e-3, 2e-3, 4e-3)  # decides between two senses that are equally far from a direction
 STEP_DECIMALS = 6  # what lies beyond is the rounding of the positions
 
 
@@ -35,13 +38,20 @@ class OrientedVolume:
     flipped: tuple[int, ...]
 
     @classmethod
-    def of(cls, source: Volume, orientation: str) -> Self:
-        """The first channel of the volume."""
+    def of(cls, source: Volume, orientation: str, thick_axis: int | None = None) -> Self:
+        """The first channel of the volume.
+
+        Args:
+            thick_axis: The axis along which the training images had thick slices, in whatever
+                direction. A volume that has such slices gets them there too.
+        """
         grid = None if _is_regular(source) else _grid_for(source)
         volume = grid.holding(grid.sample(source)) if grid else source
         order = np.argsort(volume.heights)
         steps = _steps(volume)
-        axes, signs = _nearest(steps, _directions(orientation))
+        own = thick_axis_of(np.linalg.norm(steps, axis=1).tolist())
+        pinned = None if own is None or thick_axis is None else (thick_axis, own)
+        axes, signs = _nearest(steps, _directions(orientation) + LEAN, pinned)
         flipped = tuple(np.flatnonzero(signs < 0).tolist())
         array, steps = np.flip(volume.voxels[0, order].transpose(axes), flipped), steps[list(axes)]
         origin = volume.origins[order[0]] + ((signs < 0) * (np.array(array.shape) - 1)) @ steps
@@ -71,6 +81,12 @@ class OrientedVolume:
         return frames[np.argsort(np.argsort(self.source.heights))]
 
 
+def thick_axis_of(spacing: Sequence[float]) -> int | None:
+    """The axis across the slices, if those are thick."""
+    _, middle, longest = sorted(spacing)
+    return spacing.index(longest) if longest >= THICK * middle else None
+
+
 def orientation_of(steps: np.ndarray) -> str:
     """The code, such as "RAS", of an array with these (3, 3) steps in LPS along (z, y, x)."""
     axes, signs = _nearest(np.eye(3), steps)
@@ -93,12 +109,21 @@ def _directions(orientation: str) -> np.ndarray:
     return np.choose(np.add(signs, 1), [0, -1, 1])
 
 
-def _nearest(steps: np.ndarray, wanted: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
-    """For each wanted direction, the number of the step that is nearest, and its sign."""
+def _nearest(
+    steps: np.ndarray, wanted: np.ndarray, pinned: tuple[int, int] | None = None
+) -> tuple[tuple[int, ...], np.ndarray]:
+    """For each wanted direction, the number of the step that is nearest, and its sign.
+
+    Args:
+        pinned: The numbers of a direction and a step that are paired in any case.
+    """
     units = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (wanted, steps)]
     cosines = units[0] @ units[1].T
-    rows, columns = linear_sum_assignment(np.abs(cosines), maximize=True)
-    return tuple(columns.tolist()), np.sign(cosines[rows, columns])
+    nearness = np.abs(cosines)
+    if pinned:
+        nearness[pinned] = 3
+    rows, columns = linear_sum_assignment(nearness, maximize=True)
+    return tuple(columns.tolist()), np.where(cosines[rows, columns] < 0, -1, 1)
 
 
 def _steps(volume: Volume) -> np.ndarray:

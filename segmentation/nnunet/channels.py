@@ -28,13 +28,15 @@ def named(candidates: Sequence[Candidate], inputs: Sequence[str]) -> dict[str, i
 
 
 def stacked(
-    series: Mapping[str, Volume], reference: str, orientation: str
+    series: Mapping[str, Volume], reference: str, orientation: str, thick_axis: int | None
 ) -> tuple[np.ndarray, OrientedVolume, list[Doubt]]:
     """(channels, z, y, x) on the reference's grid, that grid, and any doubts.
 
     A series on that very grid is taken as it is, as nnU-Net takes it. Another is registered.
     """
-    oriented = {name: OrientedVolume.of(volume, orientation) for name, volume in series.items()}
+    oriented = {
+        name: OrientedVolume.of(volume, orientation, thick_axis) for name, volume in series.items()
+    }
     first = oriented[reference]
     arrays, doubts = {name: each.array for name, each in oriented.items()}, []
     if elsewhere := [name for name in series if not oriented[name].has_the_grid_of(first)]:

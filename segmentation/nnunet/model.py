@@ -22,10 +22,10 @@ from torch import Tensor, nn
 from segmentation.bundle import MANIFEST, WEIGHTS, Bundle, BundleError, write_manifest
 from segmentation.doubt import SAMPLED, Evidence, FeatureGaussian, certainty, doubts_of
 from segmentation.manifest import Manifest
-from segmentation.nnunet.arrays import picture_array
+from segmentation.nnunet.arrays import picture_array, thick_axis_of
 from segmentation.nnunet.channels import named, stacked
-from segmentation.nnunet.network import new_network
-from segmentation.nnunet.settings import NnUNetRuntime
+from segmentation.nnunet.network import must_be_known, new_network
+from segmentation.nnunet.settings import REORIENTING, NnUNetRuntime
 from segmentation.predictor import best_device
 from segmentation.preprocessing.scan import light_of
 from segmentation.segmenter import Candidate, Images, Prediction, as_candidates
@@ -49,6 +49,7 @@ class NnUNet:
         self.plans = PlansManager(copy.deepcopy(self.runtime.plans))
         self.configuration = self.plans.get_configuration(self.runtime.configuration)
         self.channels = len(self.configuration.normalization_schemes)
+        must_be_known(self.configuration)
         self.preprocessor = self.configuration.preprocessor_class(verbose=False)
         self.network = new_network(self.runtime, self.plans, self.channels)
         self.folds = nn.ModuleList(copy.deepcopy(self.network) for _ in self.runtime.folds)
@@ -102,14 +103,16 @@ class NnUNet:
         image = candidates[inputs[first]].image
         if self.runtime.orientation:
             series = {name: _volume(candidates[at]) for name, at in inputs.items()}
-            array, oriented, doubts = stacked(series, first, self.runtime.orientation)
+            array, oriented, doubts = stacked(
+                series, first, self.runtime.orientation, self._thick_axis
+            )
             labels, evidence = self._predict(array, oriented.spacing, light_of(series[first]))
             restored = oriented.restored
         elif isinstance(image, Volume):
             raise ValueError("the model takes a 2D image, not a volume")
         else:
             array, doubts, restored = picture_array(image, self.channels), [], _only_frame
-            labels, evidence = self._predict(array, self._picture_spacing, array.mean() / 255)
+            labels, evidence = self._predict(array, self._usual_spacing, array.mean() / 255)
         prediction = Prediction(
             masks=np.stack(
                 [restored(np.isin(labels, each.values)) for each in self.manifest.segments]
@@ -174,8 +177,14 @@ class NnUNet:
             raise ValueError(f"the image is too large: {size:,.0f} voxels at the model's spacing")
 
     @property
-    def _picture_spacing(self) -> list[float]:
-        """A picture has none of its own, so it is taken to be at the training images' usual one."""
+    def _thick_axis(self) -> int | None:
+        """A reader that doesn't reorient leaves the slices where they were, however oblique."""
+        reorients = self.runtime.plans["image_reader_writer"] in REORIENTING
+        return None if reorients else thick_axis_of(self._usual_spacing)
+
+    @property
+    def _usual_spacing(self) -> list[float]:
+        """That of the training images, which also stands for a picture's, as it has none."""
         spacing = self.plans.original_median_spacing_after_transp
         return [spacing[axis] for axis in self.plans.transpose_backward]
 

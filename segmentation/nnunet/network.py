@@ -5,8 +5,9 @@ from importlib import import_module
 from pathlib import Path
 
 import nnunetv2
+from nnunetv2.utilities.find_class_by_name import recursive_find_python_class
 from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
-from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
+from nnunetv2.utilities.plans_handling.plans_handler import ConfigurationManager, PlansManager
 from torch import nn
 
 from segmentation.nnunet.settings import NnUNetRuntime
@@ -38,6 +39,22 @@ def new_network(runtime: NnUNetRuntime, plans: PlansManager, channels: int) -> n
         trainer = getattr(import_module(module), runtime.trainer)
         return trainer.build_network_architecture(plans, configuration, channels, heads, False)
     return get_network_from_plans(name, options, imported, channels, heads, False, False)
+
+
+def must_be_known(configuration: ConfigurationManager) -> None:
+    """Raise ValueError if the plans name a step that nnU-Net would only miss at the first image."""
+    named = configuration.configuration
+    resamplers = [named[f"resampling_fn_{of}"] for of in ("data", "seg", "probabilities")]
+    steps = {
+        "preprocessing.preprocessors": [configuration.preprocessor_name],
+        "preprocessing.normalization": configuration.normalization_schemes,
+        "preprocessing.resampling": resamplers,
+    }
+    for package, names in steps.items():
+        folder = str(PACKAGE.joinpath(*package.split(".")))
+        for name in set(names):
+            if not recursive_find_python_class(folder, name, f"nnunetv2.{package}"):
+                raise ValueError(f"{name} is not in the nnU-Net that is installed")
 
 
 def trainer_source(name: str) -> Path | None:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, NonNegativeInt
 from segmentation.plans import DoubtLimits, Record
 
 AXES = ("RL", "AP", "IS")  # the two ends of each of the patient's axes, in LPS
+REORIENTING = ("NibabelIOWithReorient", "SimpleITKIOWithReorient")
 
 
 def _is_orientation(code: str) -> str:

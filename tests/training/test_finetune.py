@@ -3,6 +3,7 @@
 import json
 import tomllib
 
+import numpy as np
 import pytest
 
 from segmentation.bundle import find_bundle, shipped_bundles
@@ -12,8 +13,11 @@ from segmentation.plans import Architecture, DoubtLimits, Fusion, Prior, StudyLi
 from tests.bundles import study_bundle, study_manifest, threshold_bundle
 from tests.training import exports, layouts
 from training.compare import verdict
-from training.data.cases import Case
-from training.data.dataset import held_out
+from training.data.cases import Case, Labelled
+from training.data.dataset import Dataset, held_out, selected
+from training.data.layouts import open_dataset
+from training.data.numbering import labelled_as
+from training.errors import TrainingError
 
 ALL = ["Bright 1", "Bright 2", "Bright 3"]
 LIMITS = DoubtLimits(least_light=0.1, least_certainty=0.6, usual_certainty=0.7, greatest_distance=3)
@@ -71,7 +75,65 @@ def test_a_fine_tune_learns_what_the_corrections_teach(adaptive_unet, tmp_path):
     command = "train", tmp_path / "export", "--start-from", parent, *options
     printed = adaptive_unet(*command, "--out", tmp_path / "tuned").out
     assert "is better than its parent on 5 held-out patients" in printed
+    first = find_bundle(tmp_path / "tuned").manifest.version
     assert "Resuming" in adaptive_unet(*command, "--out", tmp_path / "tuned", "--resume").err
+    assert find_bundle(tmp_path / "tuned").manifest.version == first
+
+
+def test_other_corrections_of_the_same_cases_give_another_version(adaptive_unet, tmp_path):
+    parent = threshold_bundle(tmp_path / "parent", dimensions=3)
+    for seed in (0, 1):
+        exports.write_corrected(tmp_path / f"{seed}/export/case-1", seed, ["image"], ALL[:1])
+        options = "--start-from", parent, "--steps", 1, "--out", tmp_path / f"{seed}/tuned"
+        adaptive_unet("train", tmp_path / f"{seed}/export", *options)
+    assert len({find_bundle(tmp_path / f"{n}/tuned").manifest.version for n in (0, 1)}) == 2
+
+
+def test_a_patient_who_is_in_two_exports_is_one_patient(tmp_path):
+    for month in ("january", "february"):
+        exports.write_corrected(tmp_path / month / "case-1", 0, ["image"], ALL[:1])
+    dataset, _ = selected(list(map(open_dataset, tmp_path.iterdir())), {}, False)
+    assert [case.patient for case in dataset.cases] == ["P0", "P0"]
+
+
+BRAIN = {"Whole tumour": (1, 2, 4), "Tumour core": (1, 4), "Enhancing tumour": (4,)}
+LIVER = {"Liver": (1, 2), "Tumour": (2,)}
+
+
+@pytest.mark.parametrize(
+    ("model", "named", "present", "expected"),
+    [
+        (
+            BRAIN,
+            {"edema": [1], "solid": [2], "enhancing tumor": [3]},
+            [],
+            {"Enhancing tumour": (3,)},
+        ),
+        (LIVER, {"liver": [1], "cancer": [2]}, [], LIVER),
+        (LIVER, {"kidney": [1], "cyst": [2]}, [], None),
+        (BRAIN, {}, [1], None),
+        (BRAIN, {}, [1, 2, 3], None),
+        (BRAIN, {}, [1, 2], BRAIN),
+        ({"Spleen": (1,)}, {}, [255], {"Spleen": ()}),
+    ],
+)
+def test_a_model_s_label_values_are_used_only_where_a_set_is_numbered_alike(
+    model, named, present, expected
+):
+    manifest = study_manifest()
+    segments = [
+        manifest.segments[0].model_copy(update={"label": label, "values": values})
+        for label, values in model.items()
+    ]
+    case = Case("c", "c", lambda: Labelled((), np.array([[0, *present]])))
+    described = [{"label": label, "values": values} for label, values in named.items()]
+    dataset = Dataset("theirs", (case,), segments=described)
+    if expected is None:
+        with pytest.raises(TrainingError, match=r"sets\.theirs\.labels"):
+            labelled_as(dataset, segments, manifest)
+    else:
+        values = labelled_as(dataset, segments, manifest).cases[0].values
+        assert {label: tuple(values[label]) for label in model if label in values} == expected
 
 
 @pytest.mark.parametrize("bundle", shipped_bundles(), ids=lambda bundle: bundle.manifest.name)

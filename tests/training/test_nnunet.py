@@ -31,8 +31,9 @@ from tests.phantoms import (
     slices,
     spotted,
 )
-from tests.training.nnunets import NnUNets, values_at, write_volume
+from tests.training.nnunets import NAME, NnUNets, values_at, write_volume
 from training.metrics import dice
+from training.nnunet.folder import read_checkpoint
 
 AXIAL = Geometry(spacing=(3, 2.5), shape=(20, 24), heights=tuple(range(-30, 31, 4)))
 # The same points, stored in other ways.
@@ -215,15 +216,44 @@ def test_a_model_of_pictures_and_what_import_refuses(nnunets, adaptive_unet, tmp
     assert "can name checkpoint_best" in adaptive_unet(*command, tmp_path / "other", status=2).err
 
 
-def test_left_and_right_are_never_told_by_an_assumed_orientation(nnunets, adaptive_unet, tmp_path):
+def test_an_orientation_is_never_assumed_where_it_matters(nnunets, adaptive_unet, tmp_path):
     write_set(nnunets, "RAS")
-    nnunets.describe(["CT"], {"kidney_left": 1, "kidney_right": 2})
-    command = "import-nnunet", nnunets.train("3d_fullres"), "--out", tmp_path / "bundle"
+    nnunets.describe(["CT"], {"LV": 1, "RV": 2})
+    folder = nnunets.train("3d_fullres")
     nnunets.forget_the_data()
-    assert "--orientation" in adaptive_unet(*command, status=2).err
-    assert "one letter each" in adaptive_unet(*command, "--orientation", "RLS", status=2).err
-    adaptive_unet(*command, "--orientation", "ras")
-    assert find_bundle(tmp_path / "bundle").manifest.runtime.orientation == "RAS"
+
+    def imported(name, *options, status=0):
+        command = "import-nnunet", folder, "--out", tmp_path / name, *options
+        printed = adaptive_unet(*command, status=status)
+        return printed.err if status else find_bundle(tmp_path / name).manifest
+
+    assert "--orientation" in imported("a", status=2)
+    assert "one letter each" in imported("a", "--orientation", "RLS", status=2)
+    stated = imported("a", "--orientation", "las")
+    log = {"preprocessed_dataset_folder_base": str(nnunets.folder / "preprocessed" / NAME)}
+    (folder / "fold_0/debug.json").write_text(json.dumps(log))
+    logged = imported("b")
+    assert (stated.runtime.orientation, logged.runtime.orientation) == ("LAS", "RAS")
+    assert stated.version != logged.version
+
+    (folder / "fold_0/debug.json").unlink()
+    path = folder / "fold_0/checkpoint_final.pth"
+    torch.save(read_checkpoint(path) | {"inference_allowed_mirroring_axes": (0, 1, 2)}, path)
+    assert imported("c").runtime.orientation == "LPS"
+    plans = folder / "plans.json"
+    plans.write_text(plans.read_text().replace('"CTNormalization"', '"OurNormalization"'))
+    assert "OurNormalization is not in" in imported("d", status=2)
+
+
+@pytest.mark.parametrize("normal", [(0.55, -0.45, -0.7), (0.7, -0.45, -0.55), (1, 0, 0)])
+def test_thick_slices_stay_the_slices_however_they_lie_and_are_stored(normal):
+    along = np.cross(normal, (0, 0, 1))
+    axes = [each / np.linalg.norm(each) for each in (along, np.cross(normal, along))]
+    arrays = [
+        OrientedVolume.of(volume(Geometry(each, (2, 2), (20, 24), (-9, 0, 9))), "LPS", 0).array
+        for each in (axes, [-axes[0], axes[1]])
+    ]
+    assert len(arrays[0]) == 3 and np.allclose(*arrays, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,7 @@ def test_the_node_s_own_output_is_no_truth_until_a_reviewer_has_released_it(
         ("case-1", True),
         ("case-2", False),
     ]
+    assert list(scored(single.path)) == ["case-2"], "a released result is never scored"
     (data / "case-1/case.json").write_text(
         json.dumps({"corrected": [dcmread(result).SOPInstanceUID]})
     )
@@ -59,7 +60,7 @@ def test_a_segment_that_a_person_deleted_is_empty(single, scored, tmp_path):
     exports.write_result(case, single)
     first = dict(zip(ALL, [labels > 0, labels > 1], strict=False))
     layouts.write_seg(case / "first", series["image"], first, date="20100101")
-    layouts.write_seg(case / "second", series["image"], {ALL[0]: labels > 1}, date="20100102")
+    layouts.write_seg(case / "second", series["image"], {"bright_1": labels > 1}, date="20100102")
     assert np.array_equal(open_dataset(case).cases[0].read().labels, [labels > 1])
     (scores,) = scored(single.path).values()
     assert scores[ALL[0]] > 0 and scores[ALL[1]] == 0
@@ -112,7 +113,13 @@ def test_a_long_name_leaves_room_for_the_scores(single, adaptive_unet, tmp_path)
     assert row.startswith(name) and row.strip(",").split(",") in map(str.split, printed.split("\n"))
 
 
-def test_segs_of_something_else_are_named(single, adaptive_unet, tmp_path):
-    exports.write_corrected(tmp_path / "data/case-1", 0, ["image"], ["Liver", "Spleen"])
-    command = "evaluate", single.path, tmp_path / "data", "--out", tmp_path / "out"
-    assert "only Liver, Spleen" in adaptive_unet(*command, status=2).err
+def test_segs_of_something_else_are_named(adaptive_unet, tmp_path):
+    exports.write_corrected(tmp_path / "data/case-1", 0, ["image"], ["Liver"])
+    command = (
+        "evaluate",
+        threshold_bundle(tmp_path / "model", dimensions=3),
+        tmp_path / "data",
+        "--out",
+        tmp_path / "out",
+    )
+    assert "only Liver" in adaptive_unet(*command, status=2).err

@@ -39,6 +39,7 @@ class Dataset:
         segments: Each as in a recipe, with at least ``label`` and ``values``.
         modalities: DICOM Modality values.
         defers: Whether a recipe describes its labels, so that it takes other sets' segments.
+        has_patient_ids: Whether its patients are named as they are in other sets.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Dataset:
     segments: list[Settings] = field(default_factory=list)
     modalities: tuple[str, ...] = ()
     defers: bool = False
+    has_patient_ids: bool = False
 
     def with_channels(self, names: Sequence[str]) -> "Dataset":
         """The cases that have any of these channels, with only those, in this order."""
@@ -76,33 +78,12 @@ class Dataset:
         return replace(self, cases=cases, channels=(" or ".join(self.channels),))
 
     def marking(self, segments: Sequence[Segment]) -> list[Segment]:
-        """A model's segments, with the values that this data set gives to those it names too.
-
-        A segment that joins several of the data set's labels, under the name of one, is kept.
-        """
+        """A model's segments, with the values that this data set gives to those it names too."""
         own = {segment["label"].lower(): tuple(segment["values"]) for segment in self.segments}
-        known = {value for values in own.values() for value in values}
-
-        def values(segment: Segment) -> tuple[int, ...]:
-            named = own.get(segment.label.lower(), segment.values)
-            return segment.values if set(named) < set(segment.values) <= known else named
-
-        return [segment.model_copy(update={"values": values(segment)}) for segment in segments]
-
-    def labelled_as(self, segments: Sequence[Segment], fixed: Collection[str] = ()) -> "Dataset":
-        """The cases that say something of a model's segments, each with its own values for them.
-
-        Args:
-            fixed: The labels of the segments whose values hold for this data set as they are.
-        """
-        values = {each["label"]: each["values"] for each in self.segments} | {
-            own.label: (own if own.label in fixed else marked).values
-            for own, marked in zip(segments, self.marking(segments), strict=True)
-        }
-        cases = (replace(c, values=values) if c.values is None else c for c in self.cases)
-        if not (kept := tuple(case for case in cases if any(case.scored(segments)))):
-            raise TrainingError(f"no case in {self.name} shows and labels a segment of the model")
-        return replace(self, cases=kept)
+        return [
+            segment.model_copy(update={"values": own.get(segment.label.lower(), segment.values)})
+            for segment in segments
+        ]
 
     def _keeping(self, names: Sequence[str]) -> "Dataset":
         cases = (case.with_channels([name.lower() for name in names]) for case in self.cases)
@@ -185,7 +166,11 @@ def _joined(datasets: Sequence[Dataset]) -> Dataset:
         if bool(other.channels) != bool(first.channels) or not same_labels:
             raise TrainingError(f"{first.name} and {other.name} differ in channels or labels")
     cases = tuple(
-        replace(case, name=f"{dataset.name}/{case.name}", patient=f"{dataset.name}/{case.patient}")
+        replace(
+            case,
+            name=f"{dataset.name}/{case.name}",
+            patient=case.patient if dataset.has_patient_ids else f"{dataset.name}/{case.patient}",
+        )
         for dataset in datasets
         for case in dataset.cases
     )

@@ -12,11 +12,12 @@ from pydantic import BaseModel, ValidationError
 from dicom_node.reader.errors import NotDicomError, UnreadableError
 from dicom_node.reader.instance import Instance, read_instance
 from dicom_node.reader.load import load_image
-from dicom_node.reader.segmentations import Segmentation
+from dicom_node.reader.segmentations import Segmentation, spelling
 from dicom_node.reader.sequences import shows_enhancement
 from dicom_node.reader.splitting import grouped, stacks_of
 from dicom_node.reader.stack import Stack
 from segmentation.bundle import first_problem
+from segmentation.manifest import Segment
 from training.data.cases import Case, Labelled
 from training.data.dataset import Dataset, Target
 from training.data.dicom_labels import Numbers, Truth, described, numbered, truth_among
@@ -60,25 +61,28 @@ def read_dicom(folder: Path, name: str, target: Target | None = None) -> Dataset
 
     With a ``target``, the cases have that model's segments and inputs.
     """
-    found = _labelled_stacks(folder)
-    segs = [seg for each in found for seg in each.truth.segs]
     model = target.segments if target else ()
+    found = _labelled_stacks(folder, model)
+    segs = [seg for each in found for seg in each.truth.segs]
     segments = [{"label": each.label, "values": [at]} for at, each in enumerate(model, start=1)]
     segments = segments or described(segs)
     labels = [str(segment["label"]) for segment in segments]
-    numbers, cases = numbered(segs, labels, model), []
+    cases = []
     for each in tracked(found, "Listing"):
         with _naming(each.name):
-            if case := _case(each, labels, [numbers[seg] for seg in each.truth.segs], target):
+            numbers = [numbered(seg, labels, model) for seg in each.truth.segs]
+            if case := _case(each, labels, numbers, target):
                 cases.append(case)
     if found and not cases:
         raise TrainingError(f"no case in {folder} suits the model")
     channels = tuple(dict.fromkeys(name for case in cases for name in case.channels))
     modalities = {each.stack.first.instance.modality for each in found} - {""}
-    return Dataset(name, tuple(cases), channels, segments, tuple(sorted(modalities)))
+    return Dataset(
+        name, tuple(cases), channels, segments, tuple(sorted(modalities)), has_patient_ids=True
+    )
 
 
-def _labelled_stacks(folder: Path) -> list[LabelledStack]:
+def _labelled_stacks(folder: Path, model: Sequence[Segment]) -> list[LabelledStack]:
     """Each exported case is read on its own, as two jobs may have used the same images."""
     homes = {path.parent for path in folder.rglob(RECORD)}
     parts = grouped(
@@ -94,7 +98,9 @@ def _labelled_stacks(folder: Path) -> list[LabelledStack]:
         _refuse_studies_without_a_seg(stacks, labelled)
         for stack, segs in labelled.items():
             with _naming(str(segs[0].instance.path)):
-                truth = truth_among(segs, record.corrected, record.approved)
+                truth = truth_among(
+                    segs, stack, model, corrected=record.corrected, approved=record.approved
+                )
             if truth is None:
                 uncorrected += 1
                 continue
@@ -189,7 +195,9 @@ def _known(
     """The segments that the case marks, or shows to be empty."""
     marked = [label for at, label in enumerate(labels) if any(each[at] for each in numbers)]
     if (offered := found.record.segments) is None:
-        offered = [label for label in labels if marked and label not in found.truth.unreviewed]
+        offered = [
+            label for label in labels if marked and spelling(label) not in found.truth.unreviewed
+        ]
     hidden = []
     if target and len(target.inputs) == 1 and not shows_enhancement(found.stack.first):
         hidden = [segment.label for segment in target.segments if segment.needs_contrast]

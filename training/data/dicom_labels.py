@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from highdicom.color import CIELabColor
 
-from dicom_node.reader.segmentations import DescribedSegment, Segmentation
+from dicom_node.reader.segmentations import DescribedSegment, Segmentation, spelling
 from dicom_node.reader.stack import Stack
 from segmentation.manifest import Segment
 from training.recipe import Settings
@@ -22,7 +23,7 @@ class Truth:
     Attributes:
         segs: The newest first. No two have a segment of the same label.
         is_approved: Whether they are the node's own result, which a reviewer released.
-        unreviewed: The labels of the node's other label maps, which nobody has corrected.
+        unreviewed: The spellings of the labels in the node's label maps that nobody corrected.
     """
 
     segs: list[Segmentation]
@@ -39,7 +40,12 @@ class Truth:
 
 
 def truth_among(
-    segs: Sequence[Segmentation], corrected: Collection[str], approved: Collection[str]
+    segs: Sequence[Segmentation],
+    stack: Stack,
+    model: Sequence[Segment],
+    *,
+    corrected: Collection[str],
+    approved: Collection[str],
 ) -> Truth | None:
     """None if there is only the node's own output, which is no truth unless it is ``approved``.
 
@@ -47,56 +53,51 @@ def truth_among(
     that it lacks was deleted.
 
     Args:
+        model: The segments of the model that the labels are for, if there is one.
         corrected: The UIDs of SEGs that are known to be a person's, whatever they look like.
     """
     authors = {
-        seg: "person" if seg.instance.sop_uid in corrected else seg.author(segs) for seg in segs
+        seg: "person" if seg.instance.sop_uid in corrected else seg.author(segs, stack.frames)
+        for seg in segs
     }
     own = [seg for seg in segs if authors[seg] == "node"]
     made = [seg for seg in segs if seg not in own]
     usable = made or [seg for seg in own if seg.instance.sop_uid in approved]
     chosen, taken = [], set[str]()
     for seg in sorted(usable, key=lambda seg: (authors[seg] == "person", seg.created))[::-1]:
-        if taken.isdisjoint(_labels(seg)):
+        if taken.isdisjoint(_labels(seg, model)):
             chosen.append(seg)
-        taken |= _labels(seg)
+        taken |= _labels(seg, model)
     unreviewed = {
         label
         for seg in own
         if seg.instance.header.text("SegmentationType") == "LABELMAP"
-        and taken.isdisjoint(_labels(seg))
-        for label in _labels(seg)
+        and taken.isdisjoint(_labels(seg, model))
+        for label in _labels(seg, model)
     }
     return Truth(chosen, not made, unreviewed) if chosen else None
 
 
 def described(segs: Sequence[Segmentation]) -> list[Settings]:
     """The segments of a data set that has these SEGs, as a recipe would give them."""
-    by_label = {each.label: each for seg in segs for each in seg.segments}
+    by_label = {spelling(each.label): each for seg in segs for each in seg.segments}
     return [_settings(value, each) for value, each in enumerate(by_label.values(), start=1)]
 
 
-def numbered(
-    segs: Sequence[Segmentation], labels: Sequence[str], model: Sequence[Segment]
-) -> dict[Segmentation, Numbers]:
-    """Where each SEG has the segments of these labels, which may be a ``model``'s.
-
-    A data set that marks just one thing, under any name, marks the segment of a model of one.
-    """
-    is_lone = len(model) == len({label for seg in segs for label in _labels(seg)}) == 1
-    if model and not is_lone:
-        return {seg: seg.matched(model) for seg in segs}
-    return {
-        seg: [
-            [each.number for each in seg.segments if is_lone or each.label == label]
-            for label in labels
-        ]
-        for seg in segs
-    }
+def numbered(seg: Segmentation, labels: Sequence[str], model: Sequence[Segment]) -> Numbers:
+    """Where a SEG has the segments of these labels, which may be a ``model``'s."""
+    if model:
+        return seg.matched(model)
+    return [
+        [each.number for each in seg.segments if spelling(each.label) == spelling(label)]
+        for label in labels
+    ]
 
 
-def _labels(seg: Segmentation) -> set[str]:
-    return {each.label for each in seg.segments}
+def _labels(seg: Segmentation, model: Sequence[Segment]) -> set[str]:
+    """The spellings of its labels, and of those of the model's segments that it has."""
+    matched = compress(model, seg.matched(model))
+    return {spelling(each.label) for each in matched} | {spelling(s.label) for s in seg.segments}
 
 
 def _settings(value: int, segment: DescribedSegment) -> Settings:

@@ -1,6 +1,5 @@
 """From an nnU-Net's folder to a bundle that the node can serve."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from segmentation.manifest import Manifest
 from segmentation.nnunet.model import BAD_PLANS, NnUNet
 from segmentation.nnunet.network import trainer_source
 from training.calibrate import FEWEST_CASES
-from training.card import model_card
+from training.card import model_card, short_digest
 from training.errors import TrainingError
 from training.nnunet.contract import contract, title
 from training.nnunet.familiar import calibrate
@@ -49,6 +48,8 @@ def import_nnunet(folder: TrainedFolder, out: Path, options: Options) -> tuple[M
         raise TrainingError(f"{folder.path} can't be imported: {error!r}") from error
     cases = calibrate(model, options.familiar) if options.familiar else 0
     notes += [*_caveats(model, folder), _of_holds(cases)]
+    version = f"nnunet.{short_digest(model.manifest, model.folds)}"
+    model.manifest = model.manifest.model_copy(update={"version": version})
     model.save(out)
     card = model_card(model.manifest, {"Import": "\n".join(f"- {note}" for note in notes)})
     (out / CARD).write_text(card, encoding="utf-8")
@@ -60,7 +61,7 @@ def _model(folder: TrainedFolder, options: Options) -> tuple[NnUNet, list[str]]:
     first = read_checkpoint(next(iter(folder.checkpoints.values())))
     orientation, notes = None, []
     if not takes_pictures(folder):
-        orientation, note = find_orientation(folder, options.orientation, options.familiar)
+        orientation, note = find_orientation(folder, first, options.orientation, options.familiar)
         notes.append(note)
     model = NnUNet(_manifest(folder, first, orientation, options))
     for number, (fold, path) in enumerate(
@@ -101,7 +102,7 @@ def _manifest(
     return Manifest.model_validate(
         {
             "name": options.name or title(source),
-            "version": _version(folder),
+            "version": "nnunet",
             "description": f"An nnU-Net ({name}) that was trained on {source}.",
             "dimensions": dimensions,
             "runtime": runtime,
@@ -109,15 +110,6 @@ def _manifest(
         }
         | taken
     )
-
-
-def _version(folder: TrainedFolder) -> str:
-    """Such as "nnunet.3fa9c1", which differs for other weights."""
-    digest = hashlib.sha256()
-    for path in folder.checkpoints.values():
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"nnunet.{digest.hexdigest()[:6]}"
 
 
 def _caveats(model: NnUNet, folder: TrainedFolder) -> list[str]:

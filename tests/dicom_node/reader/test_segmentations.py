@@ -227,6 +227,16 @@ def test_masks_that_an_editor_saved_unchanged_are_still_the_node_s(bench, opened
     assert opened(drawn(series, {"Bright 1": np.roll(mask, 1, 0)})).author([original]) == "person"
 
 
+def test_a_copy_under_another_label_or_on_another_grid_is_still_the_node_s(bench, opened):
+    job = bench.run(series := slices())
+    original, renamed, (mask,) = opened(job.read()), job.read(), seg_masks(job.read())
+    renamed.SegmentSequence[0].SegmentLabel = "Tumour"
+    assert opened(renamed).author() == "node"
+    stack, flipped = frames(bench, series), slices(Geometry(FLIPPED))
+    assert opened(drawn(flipped, {"A": mask[::-1, :, ::-1]})).author([original], stack) == "node"
+    assert opened(drawn(flipped, {"A": mask})).author([original], stack) == "person"
+
+
 def test_another_program_s_automatic_seg_is_no_person_s(opened):
     seg = drawn(slices(), {"blobs": blobs(Geometry())}, algorithm="AUTOMATIC")
     assert opened(seg).author() == "software"
