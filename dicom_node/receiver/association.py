@@ -44,7 +44,9 @@ class Association:
         link = self.session.link
         try:
             syntaxes = self._negotiate()
-            fragments = link.fragments(self.config().limits.stall_seconds)
+            fragments = link.fragments(
+                self.config().limits.stall_seconds, on_release=lambda: self._mark.move_to(None)
+            )
             while command := read_command(fragments):
                 if command.context_id not in syntaxes:
                     raise ProtocolError("it used a presentation context that was not accepted")

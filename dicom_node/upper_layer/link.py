@@ -3,7 +3,7 @@
 import socket
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
@@ -51,11 +51,12 @@ class Link:
             raise ProtocolError(f"a PDU of {length} bytes is past the limit of {LARGEST_PDU}")
         return kind, self._read(length, deadline)
 
-    def fragments(self, seconds: float) -> Iterator[Fragment]:
-        """The pieces of messages, until the caller releases the association."""
+    def fragments(self, seconds: float, *, on_release: Callable[[], None]) -> Iterator[Fragment]:
+        """The pieces of messages, until a release. `on_release` is called before its answer."""
         while True:
             kind, body = self.read(seconds)
             if kind == Pdu.RELEASE_RQ:
+                on_release()
                 self.write(Pdu.RELEASE_RP, bytes(4))
                 return
             if kind != Pdu.P_DATA:
