@@ -16,10 +16,16 @@ SAME_STEP = 1.25
 
 
 class Mark(NamedTuple):
-    """A frame of a SEG, and the bool (rows, columns) pixels that one segment has in it."""
+    """One segment in one frame of a SEG. The segments of a label map share its ``labels``."""
 
     frame: Frame
-    pixels: np.ndarray
+    labels: np.ndarray
+    value: int = 1
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """bool (rows, columns)."""
+        return self.labels == self.value
 
 
 Placed = Iterator[tuple[int, np.ndarray]]
@@ -78,7 +84,7 @@ def _by_reference(mark: Mark, stack: Sequence[Frame]) -> tuple[int, np.ndarray]:
     ]
     if len(places) != 1:
         raise UnreadableError("a frame of the SEG has no position, and names none of these images")
-    if mark.pixels.shape != stack[places[0]].instance.frame_shape[:2]:
+    if mark.labels.shape != stack[places[0]].instance.frame_shape[:2]:
         raise UnreadableError("the SEG is not the size of its image")
     return places[0], mark.pixels
 

@@ -145,7 +145,7 @@ class Segmentation:
                 under other labels, has the original's very pixels there, as no drawing would.
         """
         originals = [each for each in others if each is not self and each._is_original]
-        if self._marks and any(each.digest == self.digest for each in originals):
+        if any(self._has_the_masks_of(each) for each in originals):
             return "node"
         if on and originals and self._is_a_copy(originals, on):
             return "node"
@@ -170,14 +170,20 @@ class Segmentation:
     def digest(self) -> str:
         """What ``mask_digest`` gives for its masks."""
         labels = {each.number: each.item.text("TrackingID") or each.label for each in self.segments}
-        return mask_digest((labels[number], *mark) for number, mark in self._marks)
+        return mask_digest((labels[at], mark.frame, mark.pixels) for at, mark in self._marks)
+
+    def _has_the_masks_of(self, other: "Segmentation") -> bool:
+        """Whether both mark something, and the same. Another's many segments are not decoded."""
+        if len(self.segments) > len(other.segments):
+            return False
+        return bool(self._marks) and self.digest == other.digest
 
     def _is_a_copy(self, originals: Sequence["Segmentation"], frames: Sequence[Frame]) -> bool:
         """Whether it has the masks of one of them, or of all the label maps that they are."""
 
         def drawn(seg: Segmentation) -> set[bytes]:
             masks = (seg.masks(frames, [[each.number]]) for each in seg.segments)
-            return {hashlib.sha256(np.packbits(mask)).digest() for mask in masks if mask.any()}
+            return {hashlib.sha256(np.packbits(mask).data).digest() for mask in masks if mask.any()}
 
         own, theirs = drawn(self), list(map(drawn, originals))
         return bool(own) and own in (*theirs, set().union(*theirs))
@@ -239,7 +245,7 @@ class Segmentation:
         for pixels, frame in zip(_decoded(self.instance), self._frames, strict=True):
             if is_label_map:
                 present = np.intersect1d(pixels, numbers).tolist()
-                marks += [(number, Mark(frame, pixels == number)) for number in present]
+                marks += [(number, Mark(frame, pixels, number)) for number in present]
             elif (marked := pixels > half).any():
                 number = frame.holder("ReferencedSegmentNumber").count("ReferencedSegmentNumber")
                 if number not in numbers:

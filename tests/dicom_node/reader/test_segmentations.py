@@ -1,4 +1,5 @@
 import subprocess
+import tracemalloc
 from itertools import count
 
 import highdicom as hd
@@ -235,6 +236,19 @@ def test_a_copy_under_another_label_or_on_another_grid_is_still_the_node_s(bench
     stack, flipped = frames(bench, series), slices(Geometry(FLIPPED))
     assert opened(drawn(flipped, {"A": mask[::-1, :, ::-1]})).author([original], stack) == "node"
     assert opened(drawn(flipped, {"A": mask})).author([original], stack) == "person"
+
+
+def test_a_label_map_of_many_segments_is_held_in_memory_once(opened):
+    geometry = Geometry(shape=(160, 160))
+    stripes = np.broadcast_to(np.arange(160) // 4, (len(geometry.heights), 160, 160))
+    masks = {f"Part {number}": stripes == number for number in range(40)}
+    seg = opened(drawn(slices(geometry), masks, kind="LABELMAP"))
+    tracemalloc.start()
+    try:
+        assert seg.digest
+        assert tracemalloc.get_traced_memory()[1] < 10 * stripes.size
+    finally:
+        tracemalloc.stop()
 
 
 def test_another_program_s_automatic_seg_is_no_person_s(opened):
