@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.brain.sets import SETS, open_sets
+from kit import brains
+from kit.imaging import Bench, scanner_files
+from kit.needs import shared_data
 from segmentation.bundle import Bundle
 from segmentation.volume import Volume
-from tests import brains
-from tests.imaging import Bench, scanner_files
-from tests.needs import shared_data
 from training.metrics import dice
 
 POOR = 30

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.brain.sets import SETS, open_sets
+from kit.brains import brats_cases, constant_code
+from kit.needs import shared_data
 from segmentation.model import Model
 from segmentation.segmenter import Candidate
 from segmentation.study import joined
-from tests.brains import brats_cases, constant_code
-from tests.needs import shared_data
 from training.metrics import dice
 
 NAMES = {"t1": "T1", "t1ce": "T1 with contrast", "t2": "T2", "flair": "FLAIR"}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.brain.sets import SETS, open_sets
+from kit.brains import as_thick_slices, part_of
 from segmentation.alignment import align
 from segmentation.model import Model
-from tests.brains import as_thick_slices, part_of
 
 TWENTIETHS = ((0, 0.95), (0.05, 1))
 ENDS = ("right", "left", "front", "back", "bottom", "top")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tests.needs import shared_data
+from kit.needs import shared_data
 from training.data.dataset import Dataset, selected
 from training.data.layouts import open_dataset
 from training.recipe import Settings, read_settings

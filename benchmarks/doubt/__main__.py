@@ -10,10 +10,10 @@ from scipy.stats import spearmanr
 
 from benchmarks.doubt import brain, retina
 from benchmarks.doubt.unseen import left_out
+from kit.needs import DATA
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
 from segmentation.segmenter import Image
-from tests.needs import DATA
 from training.metrics import dice
 
 POOR = 50

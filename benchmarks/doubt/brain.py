@@ -9,11 +9,11 @@ import numpy as np
 import skimage.data
 from scipy import ndimage
 
+from kit import brains
+from kit.imaging import scanner_files
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
 from segmentation.volume import Volume
-from tests import brains
-from tests.imaging import scanner_files
 from training.data.dataset import Dataset
 from training.data.layouts import open_dataset
 

@@ -4,8 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.needs import program
-from tests.peers import LOOPBACK, Server, free_port
+from kit.needs import program
+from kit.peers import LOOPBACK, Server, free_port
 
 
 def store(files: list[Path], port: int, *, called: str = "ADAPTSEG", senders: int = 1) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.speed.dcmtk import store
 from benchmarks.speed.race import Row, race, timed
 from benchmarks.speed.series import mr_series, noise
-from tests.nodes import Node, memory
-from tests.peers import Orthanc, Server
+from kit.nodes import Node, memory
+from kit.peers import Orthanc, Server
 
 
 def ingest(folder: Path) -> Iterator[Row]:

@@ -14,11 +14,11 @@ from benchmarks.speed.stages import breakdown
 from dicom_node.demo.photograph import photograph_dataset
 from dicom_node.ledger.states import State
 from dicom_node.worker.settings import THREAD_LIMITS
+from kit.needs import shared_data
+from kit.nodes import Node, route
+from kit.phantoms import save
 from segmentation.network.unet import AdaptiveUNet, NetworkInput
 from segmentation.plans import Architecture
-from tests.needs import shared_data
-from tests.nodes import Node, route
-from tests.phantoms import save
 
 BATCH = 20
 PAPER = Path(__file__).resolve().parents[2] / "config/recipes/paper-retina.toml"

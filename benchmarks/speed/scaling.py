@@ -19,10 +19,10 @@ from benchmarks.speed.race import race, timed
 from benchmarks.speed.series import mr_series, noise
 from dicom_node.commands.main import app
 from dicom_node.ledger.states import State
-from tests.bundles import threshold_bundle
-from tests.consoles import Visitor, console_in
-from tests.ledgers import Desk, outcome_of, planned
-from tests.phantoms import photograph, save
+from kit.bundles import threshold_bundle
+from kit.consoles import Visitor, console_in
+from kit.ledgers import Desk, outcome_of, planned
+from kit.phantoms import photograph, save
 
 Work = Callable[[], object]
 PAGES = ("/jobs", "/jobs?q=A&state=delivered", "/jobs/1", "/models", "/activity", "/metrics")

@@ -14,10 +14,10 @@ from dicom_node.results.findings import Finding
 from dicom_node.results.result import Result
 from dicom_node.results.write import write_result
 from dicom_node.sources import LoadedSource, read_frames
+from kit.imaging import Bench
+from kit.needs import program
+from kit.phantoms import Geometry, slices
 from segmentation.measurement.measure import measure
-from tests.imaging import Bench
-from tests.needs import program
-from tests.phantoms import Geometry, slices
 
 SHAPE = (300, 512, 512)
 

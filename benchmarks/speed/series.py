@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import dcmread, uid
 
-from tests.imaging import scanner_files
+from kit.imaging import scanner_files
 
 NUMBER = "1928374650"  # stands for the slice's number: pydicom is slow to write each header anew
 

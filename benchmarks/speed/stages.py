@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from dicom_node.ledger.jobs import Job
-from tests.nodes import Node, children, memory
+from kit.nodes import Node, children, memory
 
 
 def breakdown(node: Node, jobs: Sequence[Job], *, whole_path: bool = False) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks import RECIPES
 from benchmarks.speed.race import Row, race, timed
+from kit.needs import shared_data
 from segmentation.predictor import Predictor
 from segmentation.preprocessor import Preprocessor
-from tests.needs import shared_data
 from training.batches import Batch, Batches
 from training.data.dataset import selected
 from training.data.layouts import open_dataset

@@ -13,9 +13,9 @@ from benchmarks.speed.race import Contender, Row, race, timed
 from benchmarks.speed.series import mr_series
 from benchmarks.speed.stages import breakdown, moments
 from dicom_node.ledger.states import State
+from kit.needs import shared_data
+from kit.nodes import Node, route
 from segmentation.bundle import find_bundle
-from tests.needs import shared_data
-from tests.nodes import Node, route
 
 TURNS = 3
 BUSY = (State.QUEUED, State.RUNNING, State.SENDING)

@@ -5,9 +5,9 @@ import pytest
 from dicom_node.coverage import cut_short
 from dicom_node.reader.load import load_volume
 from dicom_node.reader.splitting import stacks_of
+from kit.bundles import tiny_manifest
+from kit.imaging import scanner_files
 from segmentation.manifest import Accepts
-from tests.bundles import tiny_manifest
-from tests.imaging import scanner_files
 
 FOR_HEADS = tiny_manifest(dimensions=3, accepts=Accepts(body_parts=("BRAIN",)))
 

@@ -5,10 +5,10 @@ from pydicom import dcmread
 
 from dicom_node.planning.outcome import JobError, Outcome
 from dicom_node.results import modules, uids
+from kit.phantoms import changed, photograph, slices, spotted
+from kit.studies import evidence_in, images_in, series_uids, series_used, study_of
 from segmentation.model import Model
 from segmentation.segmenter import Doubt
-from tests.phantoms import changed, photograph, slices, spotted
-from tests.studies import evidence_in, images_in, series_uids, series_used, study_of
 
 
 def test_the_default_outputs_follow_the_kind_of_stack(bench):

@@ -1,7 +1,7 @@
 import pytest
 
 from dicom_node.demo.pacs import StandInPacs
-from tests.peers import Redis, free_port
+from kit.peers import Redis, free_port
 
 
 @pytest.fixture

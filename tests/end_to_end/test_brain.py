@@ -3,11 +3,11 @@
 import highdicom as hd
 import pytest
 
-from tests.brains import as_series, brats_cases, masks_on
-from tests.imaging import dciodvfy_errors
-from tests.needs import shared_data
-from tests.nodes import Node, route
-from tests.peers import Orthanc, free_port
+from kit.brains import as_series, brats_cases, masks_on
+from kit.imaging import dciodvfy_errors
+from kit.needs import shared_data
+from kit.nodes import Node, route
+from kit.peers import Orthanc, free_port
 from training.metrics import dice
 
 LABELS = ["Whole tumour", "Tumour core", "Enhancing tumour"]

@@ -10,12 +10,12 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from tests.certificates import issue
-from tests.consoles import PASSWORD, Visitor, chromium, log_in, page_at, words
-from tests.needs import program
-from tests.nodes import Node, children, cli, route
-from tests.peers import LOOPBACK, Orthanc, Server, free_port
-from tests.phantoms import photograph, save, slices
+from kit.certificates import issue
+from kit.consoles import PASSWORD, Visitor, chromium, log_in, page_at, words
+from kit.needs import program
+from kit.nodes import Node, children, cli, route
+from kit.peers import LOOPBACK, Orthanc, Server, free_port
+from kit.phantoms import photograph, save, slices
 
 GREEN_PIXELS = """() => {
   const canvas = document.querySelector(".pane.main canvas");

@@ -8,11 +8,11 @@ import sys
 import pytest
 from pydicom import dcmread
 
-from tests.edits import dice, edited, halved
-from tests.imaging import seg_masks
-from tests.nodes import Node, route
-from tests.peers import Orthanc, free_port
-from tests.studies import images_in, series_uids, study_of
+from kit.edits import dice, edited, halved
+from kit.imaging import seg_masks
+from kit.nodes import Node, route
+from kit.peers import Orthanc, free_port
+from kit.studies import images_in, series_uids, study_of
 
 ADAPTIVE_UNET = [sys.executable, "-c", "from training.cli import main; main()"]
 WAITS = {"study_quiet_seconds": 1, "retention_days": 0}

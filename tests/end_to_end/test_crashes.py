@@ -10,9 +10,9 @@ from pydicom import uid
 from pynetdicom.dsutils import encode
 
 from dicom_node.demo.pacs import StandInPacs
-from tests.nodes import Node, children, is_alive
-from tests.phantoms import photograph, slices
-from tests.wire import Wire
+from kit.nodes import Node, children, is_alive
+from kit.phantoms import photograph, slices
+from kit.wire import Wire
 
 
 @contextmanager

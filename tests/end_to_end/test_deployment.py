@@ -10,9 +10,9 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from dicom_node.demo.run import retina
-from tests.needs import program
-from tests.nodes import DICOM_NODE, cli
-from tests.peers import LOOPBACK, Orthanc, Server, eventually, free_port
+from kit.needs import program
+from kit.nodes import DICOM_NODE, cli
+from kit.peers import LOOPBACK, Orthanc, Server, eventually, free_port
 
 DOCKER = Path(__file__).resolve().parents[2] / "docker"
 SERVICES = YAML(typ="safe").load(DOCKER / "compose.yaml")["services"]

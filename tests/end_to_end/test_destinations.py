@@ -3,9 +3,9 @@
 import socket
 
 from dicom_node.demo.pacs import StandInPacs
-from tests.nodes import Node, route
-from tests.peers import LOOPBACK, free_port
-from tests.phantoms import photograph
+from kit.nodes import Node, route
+from kit.peers import LOOPBACK, free_port
+from kit.phantoms import photograph
 
 
 def test_a_mute_peer_holds_up_no_other_and_its_failed_jobs_can_be_replayed(tmp_path, pacs):

@@ -8,10 +8,10 @@ import pytest
 from dicom_node.backfill.archive import Archive
 from dicom_node.config.load import load_config
 from dicom_node.sender.errors import PeerError
-from tests.needs import program
-from tests.nodes import Node, route
-from tests.peers import LOOPBACK, Orthanc, Server, free_port
-from tests.phantoms import photograph, save
+from kit.needs import program
+from kit.nodes import Node, route
+from kit.peers import LOOPBACK, Orthanc, Server, free_port
+from kit.phantoms import photograph, save
 
 
 def study(number, patient, **more):

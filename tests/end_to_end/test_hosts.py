@@ -7,11 +7,11 @@ from contextlib import ExitStack
 import pytest
 
 from dicom_node.demo.pacs import StandInPacs
-from tests.hosts import two_hosts
-from tests.needs import missing
-from tests.nodes import Node, route
-from tests.peers import LOOPBACK, Redis, free_port
-from tests.phantoms import photograph
+from kit.hosts import two_hosts
+from kit.needs import missing
+from kit.nodes import Node, route
+from kit.peers import LOOPBACK, Redis, free_port
+from kit.phantoms import photograph
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from tests.needs import missing, program
+from kit.needs import missing, program
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 

@@ -12,9 +12,9 @@ from pydicom import uid
 from pynetdicom.dsutils import encode
 
 from dicom_node.demo.pacs import send
-from tests.nodes import Node, memory
-from tests.phantoms import photograph
-from tests.wire import Wire
+from kit.nodes import Node, memory
+from kit.phantoms import photograph
+from kit.wire import Wire
 
 MB = 1 << 20
 

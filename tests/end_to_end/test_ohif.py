@@ -14,14 +14,14 @@ from pydicom import dcmread
 from skimage import data
 
 from dicom_node.reader.instance import IDENTITY
+from kit.imaging import TUMOUR, Bench, dciodvfy_errors, scanner_files, seg_masks
+from kit.needs import shared_data
+from kit.nodes import Node, route
+from kit.ohif import viewer
+from kit.peers import Orthanc, eventually, free_port
+from kit.phantoms import Geometry, as_jpeg, changed, photograph, slices
+from kit.studies import series_of, series_uids, series_used
 from segmentation.bundle import find_bundle
-from tests.imaging import TUMOUR, Bench, dciodvfy_errors, scanner_files, seg_masks
-from tests.needs import shared_data
-from tests.nodes import Node, route
-from tests.ohif import viewer
-from tests.peers import Orthanc, eventually, free_port
-from tests.phantoms import Geometry, as_jpeg, changed, photograph, slices
-from tests.studies import series_of, series_uids, series_used
 
 # OHIF counts voxels once, and only if every image has loaded; its own prefetch sometimes stops.
 LOAD_IMAGES = """async () => {

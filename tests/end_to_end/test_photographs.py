@@ -4,10 +4,10 @@ import numpy as np
 from PIL import Image
 
 from dicom_node.demo.photograph import photograph_dataset
-from tests.imaging import dciodvfy_errors
-from tests.needs import shared_data
-from tests.nodes import Node, route
-from tests.peers import Orthanc, free_port
+from kit.imaging import dciodvfy_errors
+from kit.needs import shared_data
+from kit.nodes import Node, route
+from kit.peers import Orthanc, free_port
 
 
 def test_orthanc_gets_a_good_seg_for_each_chase_photograph(tmp_path, queue):

@@ -6,11 +6,11 @@ import signal
 
 from redis import Redis as Client
 
-from tests.bundles import threshold_bundle
-from tests.certificates import issue
-from tests.nodes import Node, children, is_alive, route
-from tests.peers import LOOPBACK, Redis, free_port
-from tests.phantoms import enhanced, photograph, slices
+from kit.bundles import threshold_bundle
+from kit.certificates import issue
+from kit.nodes import Node, children, is_alive, route
+from kit.peers import LOOPBACK, Redis, free_port
+from kit.phantoms import enhanced, photograph, slices
 
 
 def test_work_resumes_after_redis_was_absent_frozen_or_emptied(tmp_path, pacs):

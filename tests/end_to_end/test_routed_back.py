@@ -1,8 +1,8 @@
 """A PACS that routes every new object to the node, the node's own results among them."""
 
-from tests.nodes import Node, route
-from tests.peers import Orthanc, free_port
-from tests.phantoms import enhanced, slices
+from kit.nodes import Node, route
+from kit.peers import Orthanc, free_port
+from kit.phantoms import enhanced, slices
 
 EVERYTHING = "function OnStoredInstance(id) SendToModality(id, 'node') end"
 

@@ -8,11 +8,11 @@ from pynetdicom import AE
 from pynetdicom.dsutils import encode
 
 from dicom_node.sender.associate import keep_answers
-from tests.bundles import threshold_bundle
-from tests.nodes import Node, route
-from tests.peers import LOOPBACK
-from tests.phantoms import as_jpeg, changed, enhanced, photograph, slices
-from tests.wire import Wire
+from kit.bundles import threshold_bundle
+from kit.nodes import Node, route
+from kit.peers import LOOPBACK
+from kit.phantoms import as_jpeg, changed, enhanced, photograph, slices
+from kit.wire import Wire
 
 
 def segs(pacs):

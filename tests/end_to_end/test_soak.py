@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.soak.run import soak
+from kit.soak.run import soak
 
 
 @pytest.mark.parametrize("transport", ["embedded", "redis"])

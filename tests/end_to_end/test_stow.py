@@ -9,9 +9,9 @@ from dicom_node.config.schema import Config
 from dicom_node.sender import http
 from dicom_node.sender.destination import connect, echo
 from dicom_node.sender.errors import PeerError
-from tests.nodes import Node, route
-from tests.peers import LOOPBACK, Orthanc
-from tests.phantoms import photograph, save, slices
+from kit.nodes import Node, route
+from kit.peers import LOOPBACK, Orthanc
+from kit.phantoms import photograph, save, slices
 
 GATE = """
 function IncomingHttpRequestFilter(method, uri, ip, username, headers)

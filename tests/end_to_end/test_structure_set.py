@@ -1,8 +1,8 @@
 """A route with `rtstruct = true`, between the node and Orthanc."""
 
-from tests.nodes import Node, route
-from tests.peers import Orthanc, free_port
-from tests.phantoms import slices
+from kit.nodes import Node, route
+from kit.peers import Orthanc, free_port
+from kit.phantoms import slices
 
 
 def test_orthanc_stores_the_structure_set_and_may_route_it_back(tmp_path):

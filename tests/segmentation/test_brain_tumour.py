@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from kit import brains
+from kit.imaging import Bench, scanner_files
+from kit.needs import shared_data
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
 from segmentation.segmenter import Candidate
 from segmentation.volume import Grid
-from tests import brains
-from tests.imaging import Bench, scanner_files
-from tests.needs import shared_data
 from training.data.files import read_image
 from training.metrics import dice
 

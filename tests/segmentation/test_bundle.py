@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from kit.bundles import threshold_bundle
 from segmentation.bundle import CARD, MANIFEST, WEIGHTS, BundleError, find_bundle, shipped_bundles
-from tests.bundles import threshold_bundle
 
 
 def edited(folder, **changes):

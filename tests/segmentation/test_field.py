@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import skimage.data
 
+from kit.needs import shared_data
 from segmentation.preprocessing.field import Field, find_field
-from tests.needs import shared_data
 from training.data.layouts import open_dataset
 
 TEXTURE = cv2.resize(skimage.data.retina()[330:1080, 250:1150], (900, 700))

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import skimage.data
 
+from kit import brains
+from kit.imaging import scanner_files
+from kit.needs import missing, shared_data
 from segmentation.bundle import find_bundle
 from segmentation.segmenter import load_segmenter
 from segmentation.volume import Volume
-from tests import brains
-from tests.imaging import scanner_files
-from tests.needs import missing, shared_data
 
 RELEASE = "2a05ade"
 SEGMENT = """

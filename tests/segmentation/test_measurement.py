@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from kit.bundles import tiny_manifest
+from kit.phantoms import CORONAL, SAGITTAL, Geometry
 from segmentation.measurement.measure import measure
 from segmentation.volume import Volume
-from tests.bundles import tiny_manifest
-from tests.phantoms import CORONAL, SAGITTAL, Geometry
 
 SEGMENT = tiny_manifest(dimensions=3).segments[0]
 FINE = Geometry(spacing=(1, 1), shape=(90, 90), heights=range(-44, 45))

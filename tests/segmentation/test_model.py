@@ -7,10 +7,10 @@ import pytest
 import skimage.data
 import torch
 
+from kit.bundles import threshold_bundle
 from segmentation.bundle import WEIGHTS, BundleError, find_bundle
 from segmentation.model import Model
 from segmentation.volume import Volume
-from tests.bundles import threshold_bundle
 from training.metrics import dice
 
 A = cv2.resize(skimage.data.retina(), (700, 700), interpolation=cv2.INTER_AREA)

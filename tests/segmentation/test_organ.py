@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from kit.brains import resliced
 from segmentation.organ import Extractor
 from segmentation.plans import OrganLimits, VolumeSettings
 from segmentation.segmenter import Doubt, Prediction
 from segmentation.volume import Grid
-from tests.brains import resliced
 
 GRID = Grid((-80, -80, -80), (2, 2, 2), (81, 81, 81))
 Z, Y, X = np.indices(GRID.shape) * 2 - 80

@@ -1,8 +1,8 @@
 import numpy as np
 
+from kit.bundles import tiny_manifest
 from segmentation.plans import ComponentFilter
 from segmentation.postprocessing import clean, filter_components, nested
-from tests.bundles import tiny_manifest
 
 SPACING = (2, 2, 2)
 

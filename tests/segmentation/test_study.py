@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from kit.brains import movement, part_of, resliced
+from kit.bundles import study_bundle
 from segmentation.alignment import align, align_study
 from segmentation.bundle import find_bundle
 from segmentation.plans import StudyLimits
 from segmentation.segmenter import load_segmenter
 from segmentation.volume import Grid
-from tests.brains import movement, part_of, resliced
-from tests.bundles import study_bundle
 from training.metrics import dice
 
 GRID = Grid((-60, -70, -60), (2, 2, 2), (60, 70, 60))

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 
-from tests.imaging import Bench
+from kit.imaging import Bench
 from tests.training import layouts
 
 NAMES = {"t1ce": "T1 +C", "flair": "FLAIR", "t1": "T1", "image": ""}

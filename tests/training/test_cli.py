@@ -6,9 +6,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from kit.bundles import threshold_bundle
 from segmentation.bundle import WEIGHTS, find_bundle
 from segmentation.model import Model
-from tests.bundles import threshold_bundle
 from tests.training import layouts
 from training import fit
 

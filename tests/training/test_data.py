@@ -6,7 +6,7 @@ import PIL.Image
 import pytest
 import SimpleITK as sitk
 
-from tests.needs import shared_data
+from kit.needs import shared_data
 from tests.training import layouts
 from training.data.dataset import held_out, selected
 from training.data.files import file_case, read_image

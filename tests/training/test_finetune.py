@@ -6,11 +6,11 @@ import tomllib
 import numpy as np
 import pytest
 
+from kit.bundles import study_bundle, study_manifest, threshold_bundle
 from segmentation.bundle import find_bundle, shipped_bundles
 from segmentation.manifest import Accepts, Code
 from segmentation.model import Model
 from segmentation.plans import Architecture, DoubtLimits, Fusion, Prior, StudyLimits
-from tests.bundles import study_bundle, study_manifest, threshold_bundle
 from tests.training import exports, layouts
 from training.compare import verdict
 from training.data.cases import Case, Labelled

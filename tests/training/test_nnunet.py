@@ -12,15 +12,10 @@ import SimpleITK as sitk
 import torch
 
 from dicom_node.demo.pacs import StandInPacs
-from segmentation import bundle as bundles
-from segmentation.bundle import BundleError, find_bundle
-from segmentation.nnunet.arrays import OrientedVolume
-from segmentation.segmenter import Candidate, load_segmenter
-from segmentation.volume import Volume
-from tests import nodes
-from tests.imaging import PHOTOGRAPHIC, Bench, seg_masks, seg_points
-from tests.peers import free_port
-from tests.phantoms import (
+from kit import nodes
+from kit.imaging import PHOTOGRAPHIC, Bench, seg_masks, seg_points
+from kit.peers import free_port
+from kit.phantoms import (
     CORONAL,
     SAGITTAL,
     Geometry,
@@ -31,6 +26,11 @@ from tests.phantoms import (
     slices,
     spotted,
 )
+from segmentation import bundle as bundles
+from segmentation.bundle import BundleError, find_bundle
+from segmentation.nnunet.arrays import OrientedVolume
+from segmentation.segmenter import Candidate, load_segmenter
+from segmentation.volume import Volume
 from tests.training.nnunets import NAME, NnUNets, values_at, write_volume
 from training.metrics import dice
 from training.nnunet.folder import read_checkpoint

@@ -10,7 +10,7 @@ import pydicom
 import pytest
 
 from dicom_node.demo.photograph import photograph_dataset
-from tests.imaging import seg_masks
+from kit.imaging import seg_masks
 from tests.training import layouts
 from training.metrics import dice
 

@@ -7,11 +7,11 @@ import pytest
 import SimpleITK as sitk
 import torch
 
+from kit.bundles import tiny_manifest
 from segmentation.bundle import find_bundle
 from segmentation.manifest import Segment
 from segmentation.model import Model
 from segmentation.volume import Volume
-from tests.bundles import tiny_manifest
 from tests.training import layouts
 from training.loss import completed, segmentation_loss
 from training.metrics import dice

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pydicom import dcmread
 
+from kit.bundles import study_bundle, threshold_bundle
 from segmentation.bundle import find_bundle
-from tests.bundles import study_bundle, threshold_bundle
 from tests.training import exports, layouts
 from training.data.layouts import open_dataset
 

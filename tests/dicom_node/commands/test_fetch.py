@@ -14,9 +14,9 @@ from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError, NodeError
 from dicom_node.ledger.signals import Signal
 from dicom_node.reader.header import Header
-from tests.ledgers import Desk
-from tests.peers import LOOPBACK, Orthanc, free_port
-from tests.phantoms import item, photograph
+from kit.ledgers import Desk
+from kit.peers import LOOPBACK, Orthanc, free_port
+from kit.phantoms import item, photograph
 
 MAY, JUNE = date(2024, 5, 1), date(2024, 6, 1)
 

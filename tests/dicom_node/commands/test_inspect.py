@@ -4,7 +4,7 @@ from pydicom import uid
 from typer.testing import CliRunner
 
 from dicom_node.commands.main import app
-from tests.phantoms import photograph, save, slices
+from kit.phantoms import photograph, save, slices
 
 CONFIG = """
 [node]

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from dicom_node.demo.pacs import StandInPacs, send
-from tests.nodes import Node, cli
-from tests.peers import LOOPBACK
-from tests.phantoms import photograph
+from kit.nodes import Node, cli
+from kit.peers import LOOPBACK
+from kit.phantoms import photograph
 
 
 def one_line(done, status, words):

@@ -7,7 +7,7 @@ import subprocess
 
 from dicom_node.ledger import Ledger
 from dicom_node.web.users import Hash, Users
-from tests.nodes import DICOM_NODE, cli
+from kit.nodes import DICOM_NODE, cli
 
 
 def users_in(folder):

@@ -12,11 +12,11 @@ from pynetdicom import AE
 from dicom_node.config.load import load_config
 from dicom_node.sender.destination import echo
 from dicom_node.sender.errors import PeerError
-from tests.certificates import issue
-from tests.needs import program
-from tests.nodes import Node, cli
-from tests.peers import LOOPBACK, Orthanc, Server, free_port
-from tests.phantoms import photograph
+from kit.certificates import issue
+from kit.needs import program
+from kit.nodes import Node, cli
+from kit.peers import LOOPBACK, Orthanc, Server, free_port
+from kit.phantoms import photograph
 
 
 def site(folder, **pacs):

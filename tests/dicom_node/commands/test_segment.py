@@ -8,7 +8,7 @@ from pydicom import dcmread
 from typer.testing import CliRunner
 
 from dicom_node.commands.main import app
-from tests.phantoms import changed, photograph, save, slices
+from kit.phantoms import changed, photograph, save, slices
 
 
 @pytest.fixture

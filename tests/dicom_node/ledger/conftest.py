@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ledgers import Desk
+from kit.ledgers import Desk
 
 
 @pytest.fixture

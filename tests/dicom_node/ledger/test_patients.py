@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from dicom_node.ledger import patients
-from tests.phantoms import changed, save, slices
+from kit.phantoms import changed, save, slices
 
 
 def test_a_series_that_mixes_patients_never_lends_one_the_other_s_name(tmp_path, monkeypatch):

@@ -19,11 +19,11 @@ from dicom_node.job import LoadedModel
 from dicom_node.local.cases import cases_of
 from dicom_node.local.plain import segment_case
 from dicom_node.planning.outcome import JobError
+from kit.bundles import study_manifest, tiny_manifest
+from kit.imaging import TUMOUR, seg_masks
+from kit.phantoms import depth_in_blobs, phantom, photograph, save, slices, spotted
 from segmentation.bundle import find_bundle
 from segmentation.model import Model
-from tests.bundles import study_manifest, tiny_manifest
-from tests.imaging import TUMOUR, seg_masks
-from tests.phantoms import depth_in_blobs, phantom, photograph, save, slices, spotted
 
 SHAPE = (26, 40, 44)
 AFFINE = np.array([[0, 0, -1.8, 39], [3, 0, 0, -37], [0, -2, 0, 39], [0, 0, 0, 1]])

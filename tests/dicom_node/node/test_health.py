@@ -5,9 +5,9 @@ from dicom_node.ledger.health import problems
 from dicom_node.ledger.signals import Signal
 from dicom_node.node.site import Site
 from dicom_node.node.supervisor import Supervisor
-from tests.ledgers import Desk
-from tests.nodes import Node
-from tests.peers import eventually
+from kit.ledgers import Desk
+from kit.nodes import Node
+from kit.peers import eventually
 
 
 def after(desk, seconds):

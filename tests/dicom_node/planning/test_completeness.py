@@ -2,8 +2,8 @@ from itertools import accumulate
 
 import pytest
 
-from tests.imaging import scanner_files
-from tests.phantoms import Geometry, changed, enhanced, slices
+from kit.imaging import scanner_files
+from kit.phantoms import Geometry, changed, enhanced, slices
 
 
 def hold_of(bench, sources):

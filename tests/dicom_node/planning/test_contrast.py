@@ -1,6 +1,6 @@
 import pytest
 
-from tests.phantoms import Geometry, item, slices
+from kit.phantoms import Geometry, item, slices
 
 AGENT = {"ContrastBolusAgent": "Gadovist"}
 WITH = (

@@ -3,10 +3,10 @@ from pydicom import uid
 
 from dicom_node.planning.plan import plan
 from dicom_node.planning.routes import Route
+from kit.bundles import tiny_manifest
+from kit.phantoms import AXIAL, CORONAL, SAGITTAL, Geometry, photograph, slices
 from segmentation.bundle import Bundle
 from segmentation.manifest import Accepts
-from tests.bundles import tiny_manifest
-from tests.phantoms import AXIAL, CORONAL, SAGITTAL, Geometry, photograph, slices
 
 ORDINARY = {
     "Siemens reformat": {"ImageType": "DERIVED\\SECONDARY\\MPR\\CSA MPR\\CSAPARALLEL\\M\\ND"},

@@ -3,8 +3,8 @@
 import pytest
 
 from dicom_node.planning.spec import Outputs
-from tests.needs import shared_data
-from tests.phantoms import photograph, slices
+from kit.needs import shared_data
+from kit.phantoms import photograph, slices
 
 TAKEN = "taken by route 1 (test)"
 RESULT = "segmentation or other result"

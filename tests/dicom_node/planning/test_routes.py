@@ -8,7 +8,7 @@ from dicom_node.planning.conditions import Condition
 from dicom_node.planning.plan import plan
 from dicom_node.planning.routes import Route
 from dicom_node.reader.instance import read_instance
-from tests.phantoms import enhanced, item, photograph, save, slices
+from kit.phantoms import enhanced, item, photograph, save, slices
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from dicom_node.planning.routes import Route
 from dicom_node.planning.shadowing import shadowed
-from tests.bundles import tiny_manifest
+from kit.bundles import tiny_manifest
 
 MODELS = {
     "m": tiny_manifest(dimensions=3, modalities=["MR"]),

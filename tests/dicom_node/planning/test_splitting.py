@@ -4,7 +4,7 @@ from copy import deepcopy
 import pytest
 from pydicom import uid
 
-from tests.phantoms import CORONAL, SAGITTAL, Geometry, changed, enhanced, photograph, slices
+from kit.phantoms import CORONAL, SAGITTAL, Geometry, changed, enhanced, photograph, slices
 
 ONE = {"SeriesInstanceUID": "1.2.3.4"}
 PHASE = ["ORIGINAL", "PRIMARY", "P", "ND"]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from dicom_node.planning.plan import jobs_of
-from tests.needs import shared_data
-from tests.phantoms import Geometry, slices
-from tests.studies import SMALL, images_in, series_of, series_uids, study_of
+from kit.needs import shared_data
+from kit.phantoms import Geometry, slices
+from kit.studies import SMALL, images_in, series_of, series_uids, study_of
 
 FINE = replace(SMALL, heights=range(-36, 37, 3))
 EITHER_T1 = ("t1", "t1ce")

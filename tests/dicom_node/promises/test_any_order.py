@@ -30,9 +30,9 @@ from dicom_node.ledger.history import History
 from dicom_node.process.loop import DISK_ERRORS
 from dicom_node.reader.instance import Instance
 from dicom_node.results import modules
-from tests.phantoms import Geometry, photograph
-from tests.simulation import PEERS, Simulation
-from tests.studies import series_of, series_used
+from kit.phantoms import Geometry, photograph
+from kit.simulation import PEERS, Simulation
+from kit.studies import series_of, series_used
 
 MEMORY = Path("/dev/shm")  # where the ledger's flushes take no time
 SLICES = 4

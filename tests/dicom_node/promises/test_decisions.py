@@ -4,8 +4,8 @@ import pytest
 
 from dicom_node.errors import NodeError
 from dicom_node.results import modules
-from tests.phantoms import photograph
-from tests.studies import images_in, series_of, study_of
+from kit.phantoms import photograph
+from kit.studies import images_in, series_of, study_of
 
 
 @pytest.fixture(params=["photograph", "study"])

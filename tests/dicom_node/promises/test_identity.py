@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.phantoms import changed, photograph
-from tests.studies import study_of
+from kit.phantoms import changed, photograph
+from kit.studies import study_of
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from kit.phantoms import changed
+from kit.studies import SMALL, images_in, series_of, series_uids, series_used, study_of
 from segmentation.manifest import Manifest
-from tests.phantoms import changed
-from tests.studies import SMALL, images_in, series_of, series_uids, series_used, study_of
 
 
 def test_a_study_starts_when_its_last_input_is_complete_and_gives_one_result(node):

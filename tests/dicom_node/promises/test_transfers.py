@@ -3,9 +3,9 @@
 import pytest
 from pydicom import uid
 
-from tests.phantoms import changed, enhanced, photograph, slices, spotted
-from tests.simulation import PEERS
-from tests.studies import SMALL, images_in, series_of, series_used, study_of
+from kit.phantoms import changed, enhanced, photograph, slices, spotted
+from kit.simulation import PEERS
+from kit.studies import SMALL, images_in, series_of, series_used, study_of
 
 CORRECTED = {"PatientID": "RIGHT", "StudyInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.3.4"}
 

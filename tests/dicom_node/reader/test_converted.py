@@ -20,9 +20,9 @@ from dicom_node.reader.frame import frames_of
 from dicom_node.reader.instance import Instance, read_instance
 from dicom_node.reader.load import load_photograph
 from dicom_node.reader.pixels import stored_frames
+from kit.needs import program, shared_data
+from kit.phantoms import as_jpeg, changed, enhanced, item, photograph, save, slices
 from tests.dicom_node.reader.test_pixels import LOSSLESS, compressed, decoded, with_frame
-from tests.needs import program, shared_data
-from tests.phantoms import as_jpeg, changed, enhanced, item, photograph, save, slices
 
 SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 RETINA = np.ascontiguousarray(data.retina()[::6, ::6])

@@ -1,7 +1,7 @@
 from dicom_node.planning.plan import plan
 from dicom_node.reader import parser
 from dicom_node.reader.frame import frames_of
-from tests.phantoms import enhanced, slices
+from kit.phantoms import enhanced, slices
 
 
 def test_an_object_past_the_allowance_does_not_pass_for_its_first_frames(bench, monkeypatch):

@@ -11,8 +11,8 @@ from pydicom.multival import MultiValue
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.header import Header
 from dicom_node.reader.instance import read_instance
-from tests.needs import shared_data
-from tests.phantoms import item, photograph, save
+from kit.needs import shared_data
+from kit.phantoms import item, photograph, save
 
 SYNTAXES = [
     uid.ImplicitVRLittleEndian,

@@ -6,7 +6,7 @@ from pydicom import uid
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
-from tests.phantoms import Geometry, enhanced, photograph, save, slices
+from kit.phantoms import Geometry, enhanced, photograph, save, slices
 
 SMALL = Geometry(shape=(8, 8), heights=(0, 3, 6))
 

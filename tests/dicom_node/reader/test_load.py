@@ -11,9 +11,9 @@ from dicom_node.reader.frame import frames_of
 from dicom_node.reader.load import load_photograph, load_volume
 from dicom_node.reader.splitting import stacks_of
 from dicom_node.sources import read_frames
-from tests.imaging import scanner_files
-from tests.needs import shared_data
-from tests.phantoms import changed, enhanced, item, photograph, slices, spotted
+from kit.imaging import scanner_files
+from kit.needs import shared_data
+from kit.phantoms import changed, enhanced, item, photograph, slices, spotted
 
 
 def volumes(bench, sources):

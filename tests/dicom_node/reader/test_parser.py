@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.phantoms import Geometry, enhanced, save, slices
+from kit.phantoms import Geometry, enhanced, save, slices
 
 SIZE = 60 * 2**20
 UNDEFINED = 2**32 - 1

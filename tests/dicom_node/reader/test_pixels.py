@@ -13,8 +13,8 @@ from pydicom.encaps import encapsulate, get_frame
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.pixels import stored_frames
-from tests.imaging import scanner_files
-from tests.phantoms import as_jpeg, changed, enhanced, photograph, save, slices, spotted
+from kit.imaging import scanner_files
+from kit.phantoms import as_jpeg, changed, enhanced, photograph, save, slices, spotted
 
 LOSSLESS = [uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless]
 # -800, -700, ... 700 as 4×4 signed pixels, encoded by OpenJPH.

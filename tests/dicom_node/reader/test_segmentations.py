@@ -13,11 +13,11 @@ from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.segmentations import Segmentation
 from dicom_node.reader.splitting import stacks_of
+from kit.bundles import tiny_manifest
+from kit.imaging import scanner_files, seg_masks
+from kit.needs import program, shared_data
+from kit.phantoms import CORONAL, Geometry, changed, depth_in_blobs, photograph, slices
 from segmentation.manifest import Code
-from tests.bundles import tiny_manifest
-from tests.imaging import scanner_files, seg_masks
-from tests.needs import program, shared_data
-from tests.phantoms import CORONAL, Geometry, changed, depth_in_blobs, photograph, slices
 
 NEOPLASM, NECROSIS = codes.SCT.Neoplasm, codes.SCT.Necrosis
 FLIPPED = ((-1, 0, 0), (0, 1, 0))

@@ -10,8 +10,8 @@ from dicom_node.receiver.intake import Intake
 from dicom_node.receiver.server import Receiver
 from dicom_node.receiver.sessions import Sessions
 from dicom_node.spool.folder import Spool
-from tests.nodes import merged
-from tests.peers import LOOPBACK, eventually, free_port
+from kit.nodes import merged
+from kit.peers import LOOPBACK, eventually, free_port
 
 
 class Scp:

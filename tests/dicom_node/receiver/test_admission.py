@@ -3,10 +3,10 @@ import subprocess
 import pytest
 
 from dicom_node.demo.pacs import send
-from tests.certificates import issue
-from tests.needs import program
-from tests.peers import LOOPBACK
-from tests.phantoms import photograph, save
+from kit.certificates import issue
+from kit.needs import program
+from kit.peers import LOOPBACK
+from kit.phantoms import photograph, save
 
 
 def dcmtk(name, scp, *options, files=(), calling="PACS", called="ADAPTSEG"):

@@ -11,10 +11,10 @@ from dicom_node.ledger import Ledger
 from dicom_node.ledger.batches import Wait
 from dicom_node.receiver.intake import Intake
 from dicom_node.sender.associate import keep_answers
-from tests.imaging import scanner_files
-from tests.peers import LOOPBACK, eventually
-from tests.phantoms import photograph, slices
-from tests.wire import Wire
+from kit.imaging import scanner_files
+from kit.peers import LOOPBACK, eventually
+from kit.phantoms import photograph, slices
+from kit.wire import Wire
 
 
 @pytest.mark.parametrize("folder", ["syntaxes-ct", "syntaxes-mr-mosaic", "colour-patterns"])

@@ -5,8 +5,8 @@ import pytest
 from pynetdicom.dsutils import encode
 
 from dicom_node.demo.pacs import send
-from tests.phantoms import photograph
-from tests.wire import ODD_TERMS, Wire, pdu
+from kit.phantoms import photograph
+from kit.wire import ODD_TERMS, Wire, pdu
 
 
 def test_what_is_not_dicom_is_dropped_and_explained(scp):

@@ -7,8 +7,8 @@ from PIL import Image
 from pydicom import dcmread
 
 from dicom_node.results.preview import preview
-from tests.imaging import TUMOUR, seg_masks
-from tests.phantoms import AXIAL, SAGITTAL, Geometry, photograph, slices
+from kit.imaging import TUMOUR, seg_masks
+from kit.phantoms import AXIAL, SAGITTAL, Geometry, photograph, slices
 
 
 def green(pixels):

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from pydicom.sr.codedict import codes
 
+from kit.imaging import BRAIN, TUMOUR, seg_masks
+from kit.phantoms import SAGITTAL, Geometry, photograph, slices
 from segmentation.bundle import shipped_bundles
-from tests.imaging import BRAIN, TUMOUR, seg_masks
-from tests.phantoms import SAGITTAL, Geometry, photograph, slices
 
 
 def groups_of(job):

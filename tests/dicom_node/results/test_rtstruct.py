@@ -13,10 +13,10 @@ from scipy.spatial.transform import Rotation
 from skimage.measure import points_in_poly
 
 from dicom_node.results.contours import polygons
+from kit.imaging import seg_masks, seg_points
+from kit.needs import program
+from kit.phantoms import CORONAL, SAGITTAL, Geometry, enhanced, photograph, slices
 from segmentation.resampling import placed
-from tests.imaging import seg_masks, seg_points
-from tests.needs import program
-from tests.phantoms import CORONAL, SAGITTAL, Geometry, enhanced, photograph, slices
 
 GRID = Geometry(spacing=(1.5, 2), shape=(54, 40))
 OBLIQUE = tuple(Rotation.from_euler("xyz", (35, 20, 50), degrees=True).as_matrix()[:2])

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from pydicom import dcmread, uid
 from scipy.spatial.transform import Rotation
 
-from segmentation.model import Model, Prediction
-from tests.imaging import scanner_files, seg_masks, seg_points
-from tests.phantoms import (
+from kit.imaging import scanner_files, seg_masks, seg_points
+from kit.phantoms import (
     SAGITTAL,
     Geometry,
     as_jpeg,
@@ -23,6 +22,7 @@ from tests.phantoms import (
     slices,
     spotted,
 )
+from segmentation.model import Model, Prediction
 
 OBLIQUE = Rotation.from_euler("xyz", [20, -35, 50], degrees=True).as_matrix()[:2]
 

@@ -5,9 +5,9 @@ from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from tests.imaging import scanner_files
-from tests.peers import Orthanc
-from tests.phantoms import Geometry, photograph, save, slices
+from kit.imaging import scanner_files
+from kit.peers import Orthanc
+from kit.phantoms import Geometry, photograph, save, slices
 
 SMALL = Geometry(shape=(20, 20), spacing=(4, 4), heights=range(-30, 31, 12))
 TYPE_2 = ["PatientName", "PatientID", "StudyDate", "StudyTime", "SeriesNumber"]

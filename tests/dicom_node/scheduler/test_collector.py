@@ -2,7 +2,7 @@ from dicom_node.config.load import default_config
 from dicom_node.scheduler.collector import Collector
 from dicom_node.spool.attempt import Attempt, AttemptEnding
 from dicom_node.spool.folder import Spool
-from tests.ledgers import Desk, outcome_of
+from kit.ledgers import Desk, outcome_of
 
 
 def test_a_bad_attempt_folder_is_that_jobs_trouble_alone(tmp_path):

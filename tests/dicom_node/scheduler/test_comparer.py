@@ -7,10 +7,10 @@ from pydicom import dcmread, uid
 from dicom_node.backfill.export import Exporter, cases
 from dicom_node.errors import NodeError
 from dicom_node.spool.masks import Masks
-from tests.edits import dice, drawn, edited, halved, masks_on
-from tests.imaging import seg_masks
-from tests.phantoms import changed, photograph
-from tests.studies import images_in, study_of
+from kit.edits import dice, drawn, edited, halved, masks_on
+from kit.imaging import seg_masks
+from kit.phantoms import changed, photograph
+from kit.studies import images_in, study_of
 
 VOXEL_ML = 4 * 4 * 6 / 1000
 

@@ -1,8 +1,8 @@
 import pytest
 
 from dicom_node.scheduler import series as received
-from tests.phantoms import changed, photograph, save
-from tests.studies import series_of
+from kit.phantoms import changed, photograph, save
+from kit.studies import series_of
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@
 import pytest
 
 from dicom_node.errors import ConfigError
-from tests.bundles import threshold_bundle
-from tests.edits import edited, halved
-from tests.imaging import seg_masks
-from tests.phantoms import photograph
-from tests.simulation import loaded
-from tests.studies import images_in, study_of
+from kit.bundles import threshold_bundle
+from kit.edits import edited, halved
+from kit.imaging import seg_masks
+from kit.phantoms import photograph
+from kit.simulation import loaded
+from kit.studies import images_in, study_of
 
 
 def shadow(node, modality, folder):

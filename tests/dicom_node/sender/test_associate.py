@@ -11,10 +11,10 @@ from dicom_node.demo.pacs import StandInPacs
 from dicom_node.sender.associate import associate
 from dicom_node.sender.destination import connect, echo
 from dicom_node.sender.errors import ClassRefusedError, UnreachableError
-from tests.needs import program
-from tests.peers import LOOPBACK, Server, eventually, free_port
-from tests.phantoms import photograph, save
-from tests.wire import ODD_TERMS, PHOTOGRAPH, Relay, pdu, sub_item, terms, trickled
+from kit.needs import program
+from kit.peers import LOOPBACK, Server, eventually, free_port
+from kit.phantoms import photograph, save
+from kit.wire import ODD_TERMS, PHOTOGRAPH, Relay, pdu, sub_item, terms, trickled
 
 
 def test_a_quick_answer_reaches_its_caller_though_the_reactor_looks_first():

@@ -15,11 +15,11 @@ from dicom_node.sender.dispatcher import Dispatcher
 from dicom_node.sender.errors import PeerError
 from dicom_node.spool.attempt import Attempt, AttemptEnding
 from dicom_node.spool.folder import Spool
-from tests.certificates import issue
-from tests.ledgers import Desk
-from tests.needs import program
-from tests.peers import LOOPBACK, Server, free_port
-from tests.phantoms import photograph
+from kit.certificates import issue
+from kit.ledgers import Desk
+from kit.needs import program
+from kit.peers import LOOPBACK, Server, free_port
+from kit.phantoms import photograph
 
 KINDS = {"seg": uid.SegmentationStorage, "overlay": uid.SecondaryCaptureImageStorage}
 

@@ -12,10 +12,10 @@ from dicom_node.config.schema import Config
 from dicom_node.config.web import Web
 from dicom_node.sender.destination import connect
 from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableError
-from tests.certificates import issue
-from tests.peers import LOOPBACK
-from tests.phantoms import item, photograph, save
-from tests.wire import trickled
+from kit.certificates import issue
+from kit.peers import LOOPBACK
+from kit.phantoms import item, photograph, save
+from kit.wire import trickled
 
 SOP_UID, XML = "1.2.3.4", "application/dicom+xml"
 

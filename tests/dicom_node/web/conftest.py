@@ -1,6 +1,6 @@
 import pytest
 
-from tests.consoles import Visitor, chromium, console_in
+from kit.consoles import Visitor, chromium, console_in
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from dicom_node.web.logins import IDLE_SECONDS
-from tests.consoles import Visitor, console_of, log_in, page_at
-from tests.phantoms import photograph
-from tests.studies import images_in, study_of
+from kit.consoles import Visitor, console_of, log_in, page_at
+from kit.phantoms import photograph
+from kit.studies import images_in, study_of
 
 
 @pytest.fixture

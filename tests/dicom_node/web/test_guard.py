@@ -9,8 +9,8 @@ from dicom_node.errors import ConfigError
 from dicom_node.web.app import create_app
 from dicom_node.web.logins import IDLE_SECONDS, LONGEST_SECONDS
 from dicom_node.web.users import Hash, Role
-from tests.certificates import issue
-from tests.consoles import PASSWORD, Visitor, console_in, words
+from kit.certificates import issue
+from kit.consoles import PASSWORD, Visitor, console_in, words
 
 
 def addresses(console):

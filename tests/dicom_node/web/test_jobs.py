@@ -9,8 +9,8 @@ import pytest
 
 from dicom_node.planning.candidate import Subject
 from dicom_node.planning.outcome import Measurement
-from tests.consoles import words
-from tests.ledgers import outcome_of, planned
+from kit.consoles import words
+from kit.ledgers import outcome_of, planned
 
 MARKUP = '<img src=x>"&'
 

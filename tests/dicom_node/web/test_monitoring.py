@@ -7,8 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dicom_node.ledger.signals import Signal
 from dicom_node.planning.candidate import Subject
+from kit.ledgers import outcome_of, planned
 from segmentation.bundle import find_bundle, write_manifest
-from tests.ledgers import outcome_of, planned
 
 
 def metrics(visitor):

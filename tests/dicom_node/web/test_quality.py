@@ -3,11 +3,11 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.consoles import console_of
-from tests.edits import dice, edited, halved
-from tests.imaging import seg_masks
-from tests.phantoms import photograph
-from tests.simulation import loaded
+from kit.consoles import console_of
+from kit.edits import dice, edited, halved
+from kit.imaging import seg_masks
+from kit.phantoms import photograph
+from kit.simulation import loaded
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from pydicom import uid
 
 from dicom_node.web.logins import IDLE_SECONDS
 from dicom_node.web.readers import OPEN_SECONDS, SAME_LOOK_SECONDS
-from tests.consoles import Visitor, console_of, words
-from tests.nodes import cli
-from tests.phantoms import photograph
-from tests.studies import images_in, study_of
+from kit.consoles import Visitor, console_of, words
+from kit.nodes import cli
+from kit.phantoms import photograph
+from kit.studies import images_in, study_of
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from dicom_node.web.logins import IDLE_SECONDS
 from dicom_node.web.pages import trial
 from dicom_node.web.pages.peer_form import PeerForm
 from dicom_node.web.pages.route_form import BESIDE_MATCH, RouteForm
-from tests.consoles import words
-from tests.phantoms import photograph, slices
+from kit.consoles import words
+from kit.phantoms import photograph, slices
 
 ARCHIVE = {"name": "web", "kind": "dicomweb", "url": "https://127.0.0.1/dicom-web"}
 EYES = {"model": "retinal-vessels", "send_to": "pacs"}

@@ -4,7 +4,7 @@ import pytest
 
 from dicom_node.errors import ConfigError
 from dicom_node.web.users import Role
-from tests.consoles import PASSWORD, Visitor, words
+from kit.consoles import PASSWORD, Visitor, words
 
 
 def is_in(visitor):

@@ -9,11 +9,11 @@ from PIL import Image
 from playwright.sync_api import expect
 from pydicom import uid
 
-from tests.bundles import COLOURS
-from tests.consoles import console_of, log_in, page_at
-from tests.phantoms import CORONAL, SAGITTAL, Geometry, enhanced, phantom, photograph, slices
-from tests.simulation import Simulation
-from tests.studies import images_in, series_of
+from kit.bundles import COLOURS
+from kit.consoles import console_of, log_in, page_at
+from kit.phantoms import CORONAL, SAGITTAL, Geometry, enhanced, phantom, photograph, slices
+from kit.simulation import Simulation
+from kit.studies import images_in, series_of
 
 STUDY, PHOTOGRAPH, NOTHING, ENHANCED, GAP, APART = range(1, 7)
 TOWARDS_THE_BLOB = {"L": 12, "R": -12, "A": 8, "P": -8, "H": 6, "F": -6}

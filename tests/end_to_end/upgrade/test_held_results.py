@@ -4,7 +4,7 @@ import re
 
 from dicom_node.ledger import Ledger
 from dicom_node.ledger.states import State
-from tests.consoles import Visitor, serving, words
+from kit.consoles import Visitor, serving, words
 
 
 def test_the_results_that_were_held_can_be_read(old, tmp_path):

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from pydicom import dcmread, uid
 
-from tests import simulation
-from tests.bundles import study_bundle
-from tests.phantoms import changed
+from kit import simulation
+from kit.bundles import study_bundle
+from kit.phantoms import changed
 
 SHIPPED = "brain-tumour"
 

@@ -10,7 +10,7 @@ from pydicom import dcmread
 from dicom_node.errors import NodeError
 from dicom_node.ledger import Ledger
 from dicom_node.process.lock import sole_node
-from tests.nodes import Node, route
+from kit.nodes import Node, route
 
 ROUTES = [
     route("flat", "OP", overlay=False),

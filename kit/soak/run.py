@@ -11,13 +11,13 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from benchmarks.soak.faults import Fault, killed, possible_faults, worker_killed
-from benchmarks.soak.witness import Witness
 from dicom_node.demo.pacs import send
-from tests.nodes import Node, children, memory, route
-from tests.peers import Redis, free_port
-from tests.phantoms import Geometry, photograph, slices
-from tests.studies import study_of
+from kit.nodes import Node, children, memory, route
+from kit.peers import Redis, free_port
+from kit.phantoms import Geometry, photograph, slices
+from kit.soak.faults import Fault, killed, possible_faults, worker_killed
+from kit.soak.witness import Witness
+from kit.studies import study_of
 
 SECONDS_A_FAULT = 6  # on average, a third of them broken
 PATIENCE_SECONDS = 900

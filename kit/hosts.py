@@ -6,7 +6,7 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.needs import program
+from kit.needs import program
 
 CLONE_NEWNET = 0x40000000
 

@@ -2,7 +2,7 @@
 
 from pydicom import uid
 
-from tests.phantoms import Geometry, slices
+from kit.phantoms import Geometry, slices
 
 SMALL = Geometry(spacing=(4.0, 4.0), shape=(20, 20), heights=tuple(range(-36, 37, 6)))
 HEADERS = {

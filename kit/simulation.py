@@ -40,11 +40,11 @@ from dicom_node.spool.open_series import OpenSeries
 from dicom_node.worker import correction, shadow
 from dicom_node.worker.attempt import work
 from dicom_node.worker.queue import Task
+from kit.bundles import study_bundle, threshold_bundle
+from kit.ledgers import Clock
+from kit.nodes import merged
+from kit.peers import LOOPBACK
 from segmentation.bundle import find_bundle, write_manifest
-from tests.bundles import study_bundle, threshold_bundle
-from tests.ledgers import Clock
-from tests.nodes import merged
-from tests.peers import LOOPBACK
 
 PEERS = ("pacs", "other")
 MAKERS = {

@@ -8,7 +8,7 @@ from pydicom import uid
 from pydicom.pixels import pack_bits
 from pydicom.sr.codedict import codes
 
-from tests.imaging import seg_masks
+from kit.imaging import seg_masks
 
 
 def halved(masks):

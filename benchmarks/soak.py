@@ -1,9 +1,11 @@
+"""Run the full soak, as `make soak` does."""
+
 import tempfile
 from pathlib import Path
 
 import typer
 
-from benchmarks.soak.run import soak
+from kit.soak.run import soak
 
 
 def main(images: int = 5000, senders: int = 20, faults: int = 50, seed: int = 0) -> None:

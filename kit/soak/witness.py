@@ -7,7 +7,7 @@ from pydicom import Dataset
 from pynetdicom import evt
 
 from dicom_node.demo.pacs import StandInPacs
-from tests.studies import evidence_in
+from kit.studies import evidence_in
 
 
 class Witness(StandInPacs):

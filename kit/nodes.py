@@ -12,8 +12,8 @@ import tomlkit
 
 from dicom_node.demo.pacs import send
 from dicom_node.ledger import Ledger
-from tests.bundles import study_bundle, threshold_bundle
-from tests.peers import LOOPBACK, Server, eventually, free_port
+from kit.bundles import study_bundle, threshold_bundle
+from kit.peers import LOOPBACK, Server, eventually, free_port
 
 DICOM_NODE = [sys.executable, "-m", "dicom_node"]
 

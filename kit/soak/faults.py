@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
-from benchmarks.soak.witness import Witness
-from tests.nodes import Node, children
-from tests.peers import Server
+from kit.nodes import Node, children
+from kit.peers import Server
+from kit.soak.witness import Witness
 
 Fault = Callable[[], AbstractContextManager[None]]
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pydicom import uid
 from pynetdicom.dsutils import encode
 
-from tests.peers import LOOPBACK
-from tests.phantoms import item
+from kit.peers import LOOPBACK
+from kit.phantoms import item
 
 PHOTOGRAPH = uid.OphthalmicPhotography8BitImageStorage
 

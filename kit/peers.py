@@ -14,7 +14,7 @@ from pathlib import Path
 import requests
 from pydicom import dcmread
 
-from tests.needs import missing, program
+from kit.needs import missing, program
 
 LOOPBACK = "127.0.0.1"
 DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")

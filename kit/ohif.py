@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import requests
 from playwright.sync_api import sync_playwright
 
-from tests.needs import missing, program
-from tests.peers import LOOPBACK
+from kit.needs import missing, program
+from kit.peers import LOOPBACK
 
 VERSION = "3.12.10"
 CACHE = Path(__file__).resolve().parents[1] / ".cache"

@@ -17,10 +17,10 @@ from dicom_node.ledger.signals import Signal
 from dicom_node.web.console import Console
 from dicom_node.web.process import listener, server
 from dicom_node.web.users import Hash, Role, Stored, User
-from tests.ledgers import Desk
-from tests.needs import program
-from tests.ohif import BROWSER_FLAGS
-from tests.peers import LOOPBACK
+from kit.ledgers import Desk
+from kit.needs import program
+from kit.ohif import BROWSER_FLAGS
+from kit.peers import LOOPBACK
 
 PASSWORD = "correct horse"
 TIMEOUT_MS = 120_000

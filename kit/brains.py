@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.load import load_volume
 from dicom_node.reader.splitting import stacks_of
+from kit.phantoms import Geometry, changed, slices
 from segmentation.resampling import placed, resampled
 from segmentation.volume import Volume
-from tests.phantoms import Geometry, changed, slices
 from training.data.brats import read_brats
 
 HEADERS = {

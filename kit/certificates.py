@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.needs import program
+from kit.needs import program
 
 
 def issue(folder, *names):

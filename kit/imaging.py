@@ -15,11 +15,11 @@ from dicom_node.planning.plan import jobs_of, plan
 from dicom_node.planning.routes import Route
 from dicom_node.planning.spec import JobSpec
 from dicom_node.reader.instance import read_instance
+from kit.bundles import study_bundle, threshold_bundle
+from kit.needs import program, shared_data
+from kit.phantoms import save
 from segmentation.bundle import find_bundle, write_manifest
 from segmentation.manifest import Code
-from tests.bundles import study_bundle, threshold_bundle
-from tests.needs import program, shared_data
-from tests.phantoms import save
 
 PHOTOGRAPHIC = ("OP", "XC", "OT")
 BRAIN = Code(value="12738006", scheme="SCT", meaning="Brain")

@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share: synthetic images, real peers, and nodes to drive."""
