@@ -47,7 +47,7 @@ def calibrated(
     if parent and extractor is parent.extractor:
         whole = parent.manifest.unet.whole
     if extractor and not whole:
-        whole = organ_limits(extractor, samples, recipe)
+        whole = organ_limits(extractor, samples)
     familiar = familiar or doubt_limits(predictor, samples, recipe)
     manifest = recipe.manifest().with_runtime(
         familiar=familiar and _with_margins(familiar, recipe),
@@ -105,7 +105,7 @@ def limits_of(
     )
 
 
-def organ_limits(extractor: Model, samples: Sequence[Sample], recipe: Recipe) -> OrganLimits:
+def organ_limits(extractor: Model, samples: Sequence[Sample]) -> OrganLimits:
     """The limits of what the extractor finds."""
     finder, volumes = extractor.as_extractor(), (sample.volume for sample in _some(samples))
     organs = (finder.find(v.boxed_grid.holding(v.pixels[:1]), v.settings) for v in volumes)

@@ -9,10 +9,9 @@ import typer
 
 from dicom_node.commands.ledger import open_ledger
 from dicom_node.commands.options import (
-    DEFAULT_CONFIG,
     AsJson,
-    ConfigPath,
     LateConfigPath,
+    run_by_default,
     shell_user,
 )
 from dicom_node.config.load import load_config
@@ -31,15 +30,7 @@ class SegForm(StrEnum):
     STRICT = "strict"
 
 
-@app.callback(invoke_without_command=True)
-def peers(
-    context: typer.Context, config: ConfigPath = DEFAULT_CONFIG, as_json: AsJson = False
-) -> None:
-    context.obj = config
-    if not context.invoked_subcommand:
-        list_peers(context, as_json=as_json)
-
-
+@run_by_default(app)
 @app.command("list")
 def list_peers(
     context: typer.Context, config: LateConfigPath = None, as_json: AsJson = False

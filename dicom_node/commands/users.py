@@ -7,10 +7,9 @@ from typing import Annotated
 import typer
 
 from dicom_node.commands.options import (
-    DEFAULT_CONFIG,
     AsJson,
-    ConfigPath,
     LateConfigPath,
+    run_by_default,
     shell_user,
 )
 from dicom_node.commands.password import read_password, users_of
@@ -22,15 +21,7 @@ app = typer.Typer(help="List, add and remove the console's users. It follows at 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
-@app.callback(invoke_without_command=True)
-def users(
-    context: typer.Context, config: ConfigPath = DEFAULT_CONFIG, as_json: AsJson = False
-) -> None:
-    context.obj = config
-    if not context.invoked_subcommand:
-        list_users(context, as_json=as_json)
-
-
+@run_by_default(app)
 @app.command("list")
 def list_users(
     context: typer.Context, config: LateConfigPath = None, as_json: AsJson = False

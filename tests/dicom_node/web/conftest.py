@@ -1,11 +1,19 @@
 import pytest
 
-from kit.consoles import Visitor, chromium, console_in
+from kit.consoles import Visitor, chromium, console_in, console_of
 
 
 @pytest.fixture
 def console(tmp_path):
     with console_in(tmp_path) as console:
+        yield console
+
+
+@pytest.fixture
+def reviewing_console(node):
+    """The console of a simulated node that holds every result for review."""
+    node.route(review=True)
+    with console_of(node) as console:
         yield console
 
 

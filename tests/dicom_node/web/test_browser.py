@@ -7,16 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 from dicom_node.web.logins import IDLE_SECONDS
-from kit.consoles import Visitor, console_of, log_in, page_at
+from kit.consoles import Visitor, log_in, page_at
 from kit.phantoms import photograph
 from kit.studies import images_in, study_of
 
 
 @pytest.fixture
-def console(node):
-    node.route(review=True)
-    with console_of(node) as console:
-        yield console
+def console(reviewing_console):
+    return reviewing_console
 
 
 @pytest.fixture

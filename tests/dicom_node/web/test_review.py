@@ -7,17 +7,15 @@ from pydicom import uid
 
 from dicom_node.web.logins import IDLE_SECONDS
 from dicom_node.web.readers import OPEN_SECONDS, SAME_LOOK_SECONDS
-from kit.consoles import Visitor, console_of, words
+from kit.consoles import Visitor, words
 from kit.nodes import cli
 from kit.phantoms import photograph
 from kit.studies import images_in, study_of
 
 
 @pytest.fixture
-def console(node):
-    node.route(review=True)
-    with console_of(node) as console:
-        yield console
+def console(reviewing_console):
+    return reviewing_console
 
 
 @pytest.fixture
