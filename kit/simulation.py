@@ -27,11 +27,11 @@ from dicom_node.node.serve import recover
 from dicom_node.receiver.commands import Command
 from dicom_node.receiver.intake import Intake, NoRoomError
 from dicom_node.receiver.negotiation import Caller
-from dicom_node.receiver.opening import Opening
+from dicom_node.receiver.partial_object import PartialObject
 from dicom_node.scheduler.collector import Collector
 from dicom_node.scheduler.comparer import Comparer
 from dicom_node.scheduler.planner import Planner
-from dicom_node.scheduler.shadower import Shadower
+from dicom_node.scheduler.shadow_runner import ShadowRunner
 from dicom_node.sender import destination
 from dicom_node.sender.dispatcher import Dispatcher
 from dicom_node.sender.errors import PeerError, UnreachableError
@@ -136,12 +136,12 @@ class Simulation:
             config, spool, ledger, on_change=tuple, on_lost=print, clock=self.steady
         )
         self.dispatchers = [Dispatcher(peer, config, spool, ledger) for peer in PEERS]
-        self.comparer, self.shadower = (
+        self.comparer, self.shadow_runner = (
             Comparer(config, spool, ledger),
-            Shadower(config, spool, ledger),
+            ShadowRunner(config, spool, ledger),
         )
-        self.comparer.errands.ask = lambda line, **_: correction.answer(line)
-        self.shadower.errands.ask = lambda line, **_: shadow.answer(shadow_model, line)
+        self.comparer.process.ask = lambda line, **_: correction.answer(line)
+        self.shadow_runner.process.ask = lambda line, **_: shadow.answer(shadow_model, line)
         delay = self.planner.waiting.longest_delay
         self.housekeeper = Housekeeper(config, spool, ledger, planning_delay=delay)
         recover(ledger, spool, self.housekeeper, self.intake)
@@ -193,9 +193,9 @@ class Simulation:
                 if cut_at is None:
                     self.intake.take([header, data], caller, self.config.limits)
                     continue
-            opening, kept = Opening(syntax, data[:cut_at]), False
+            partial_object, kept = PartialObject(syntax, data[:cut_at]), False
             self.intake.misses.note(
-                opening.as_miss(image.SOPInstanceUID, calling, image.SOPClassUID)
+                partial_object.as_miss(image.SOPInstanceUID, calling, image.SOPClassUID)
             )
         return kept
 
@@ -230,7 +230,7 @@ class Simulation:
             self.plan()
             self.segment()
             self.dispatch()
-        for stage in (self.shadower, self.comparer):
+        for stage in (self.shadow_runner, self.comparer):
             while stage.step() == 0:
                 pass
         return self.states()

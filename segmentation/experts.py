@@ -8,7 +8,7 @@ from segmentation.doubt import pooled
 from segmentation.manifest import Manifest
 from segmentation.network.dimensions import to_blocks
 from segmentation.network.unet import TILE
-from segmentation.predictor import Pass, Predictor
+from segmentation.predictor import ForwardPass, Predictor
 from segmentation.preprocessing.normalised import NormalisedImage
 from segmentation.segmenter import Doubt
 
@@ -29,7 +29,7 @@ class ExpertPredictor(Predictor):
         self.chooser = nn.Linear(features, 2 * len(limits))
 
     @torch.inference_mode()
-    def predict(self, image: NormalisedImage, codes: Tensor | None = None) -> Pass:
+    def predict(self, image: NormalisedImage, codes: Tensor | None = None) -> ForwardPass:
         codes = self.network.codes(image) if codes is None else codes
         positives, negatives = self.chooser(self._features(image, codes)).chunk(2)
         expert = self.experts[int(positives.argmax())]

@@ -14,7 +14,7 @@ from segmentation.preprocessing.normalised import NormalisedImage
 from segmentation.segmenter import Doubt
 
 
-class Pass(NamedTuple):
+class ForwardPass(NamedTuple):
     """``logits`` are float32 (segments, *space), and above 0 within each segment."""
 
     logits: np.ndarray
@@ -41,7 +41,7 @@ class Predictor(nn.Module):
         self.resemblance = FeatureGaussian(runtime.architecture.widths[-1])
 
     @torch.inference_mode()
-    def predict(self, image: NormalisedImage, codes: Tensor | None = None) -> Pass:
+    def predict(self, image: NormalisedImage, codes: Tensor | None = None) -> ForwardPass:
         """Segment the image under its own domain codes, unless others are given."""
         output, deepest = self.network.trace(self.network.read(image, codes))
         logits = output[0][tuple(map(slice, (None, *image.inside.shape)))].cpu().numpy()
@@ -50,7 +50,9 @@ class Predictor(nn.Module):
         evidence = Evidence(features, certainty(logits, image.inside), image.light, faint)
         limits = self.manifest.unet.familiar
         doubts = doubts_of(evidence, float(self.resemblance(features)), limits) if limits else []
-        return Pass(contested(logits) if self.manifest.exclusive else logits, evidence, doubts)
+        return ForwardPass(
+            contested(logits) if self.manifest.exclusive else logits, evidence, doubts
+        )
 
 
 def best_device() -> torch.device:

@@ -75,10 +75,10 @@ class Domain:
     @cached_property
     def oracle(self) -> Scores:
         model = self.model("adaptive")
-        return Exam(self.testing, model).score(model)
+        return Evaluation(self.testing, model).score(model)
 
 
-class Exam:
+class Evaluation:
     """A domain's test cases, preprocessed once for all the models that share a preprocessing."""
 
     def __init__(self, dataset: Dataset, model: Predictor) -> None:
@@ -100,16 +100,16 @@ def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
     """One column of the table."""
     models = {variant: source.model(variant) for variant in VARIANTS}
     plain, adaptive = models["plain"], models["adaptive"]
-    exam = Exam(target.testing, plain)
+    evaluation = Evaluation(target.testing, plain)
     codes = [adaptive.network.codes(sample.image.normalised()) for sample in source.samples]
     return {
-        "Direct testing": exam.score(plain),
-        **dict(_baseline_rows(plain, source, exam)),
-        "The paper's method": exam.score(models["published"]),
-        "Augmentation alone": exam.score(models["augmented"]),
-        "Per-image statistics, no code": exam.score(models["statistics"]),
-        "Constant code": exam.score(adaptive, torch.stack(codes).mean(dim=0)),
-        "Adaptive UNet": exam.score(adaptive),
+        "Direct testing": evaluation.score(plain),
+        **dict(_baseline_rows(plain, source, evaluation)),
+        "The paper's method": evaluation.score(models["published"]),
+        "Augmentation alone": evaluation.score(models["augmented"]),
+        "Per-image statistics, no code": evaluation.score(models["statistics"]),
+        "Constant code": evaluation.score(adaptive, torch.stack(codes).mean(dim=0)),
+        "Adaptive UNet": evaluation.score(adaptive),
         "Oracle": target.oracle,
     }
 
@@ -117,11 +117,13 @@ def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
 def adaptive_row(source: Domain, target: Domain) -> dict[str, Scores]:
     """That column's main row alone, which needs only one model trained."""
     model = source.model("adaptive")
-    return {"Adaptive UNet": Exam(target.testing, model).score(model)}
+    return {"Adaptive UNet": Evaluation(target.testing, model).score(model)}
 
 
-def _baseline_rows(plain: Predictor, source: Domain, exam: Exam) -> Iterator[tuple[str, Scores]]:
-    targets: Sequence[Sample] = exam.samples
+def _baseline_rows(
+    plain: Predictor, source: Domain, evaluation: Evaluation
+) -> Iterator[tuple[str, Scores]]:
+    targets: Sequence[Sample] = evaluation.samples
     methods = {
         "TENT": partial(tune_normalisation, plain, targets, source.recipe, entropy),
         "RN+CR": partial(tune_normalisation, plain, targets, source.recipe, nuclear_and_contour),
@@ -131,4 +133,4 @@ def _baseline_rows(plain: Predictor, source: Domain, exam: Exam) -> Iterator[tup
     for method, adapt in methods.items():
         for epoch, model in enumerate(islice(adapt(), max(shots)), start=1):
             if epoch in shots:
-                yield f"{method}, {shots[epoch]}", exam.score(model)
+                yield f"{method}, {shots[epoch]}", evaluation.score(model)

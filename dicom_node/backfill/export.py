@@ -81,8 +81,8 @@ class Exporter:
 
     def _write(self, case: Case, folder: Path) -> None:
         job = case.job
-        with ExitStack() as loans:
-            segs = self._corrections(job) if case.is_corrected else self._released(job, loans)
+        with ExitStack() as cleanup:
+            segs = self._corrections(job) if case.is_corrected else self._released(job, cleanup)
             copies = [folder / f"seg-{number}.dcm" for number, _ in enumerate(segs, 1)]
             for seg, copy in zip(segs, copies, strict=True):
                 shutil.copyfile(seg, copy)
@@ -90,7 +90,7 @@ class Exporter:
             marked = {uid for seg in read for uid in seg.source_instances}
             for use in (use for use in job.uses if use.input):
                 (images := folder / "images" / folder_name(str(use.input))).mkdir(parents=True)
-                for number, path in enumerate(self._images(job, use, marked, loans), 1):
+                for number, path in enumerate(self._images(job, use, marked, cleanup), 1):
                     shutil.copyfile(path, images / f"{number:04}.dcm")
         own = [segment.label for seg in read for segment in seg.segments]
         uids = [seg.instance.sop_uid for seg in read]
@@ -121,7 +121,7 @@ class Exporter:
             raise NodeError("its correction has been deleted from the data folder")
         return paths
 
-    def _released(self, job: Job, loans: ExitStack) -> list[Path]:
+    def _released(self, job: Job, cleanup: ExitStack) -> list[Path]:
         outcome, attempt = self._ledger.jobs.outcome(job.id), job.attempt_in(self._root)
         paths = []
         for file in outcome.segs_in("viewer") if outcome else ():
@@ -129,14 +129,14 @@ class Exporter:
             if attempt and (path := attempt.result(file.name)):
                 paths.append(path)
             elif kept.exists():
-                (seg,) = self._fetch(job, read_instance(kept).series_uid, {uid}, loans)
+                (seg,) = self._fetch(job, read_instance(kept).series_uid, {uid}, cleanup)
                 paths.append(seg.path)
             else:
                 raise NodeError("its result is older than node.mask_days")
         return paths
 
     def _images(
-        self, job: Job, use: SeriesUse, marked: Collection[str], loans: ExitStack
+        self, job: Job, use: SeriesUse, marked: Collection[str], cleanup: ExitStack
     ) -> list[Path]:
         """The files of one input. `marked` are the UIDs of the images that the SEG names."""
         spec = self._ledger.jobs.spec(job.id)
@@ -145,7 +145,7 @@ class Exporter:
             if paths and all(path.exists() for path in paths):
                 return paths
         wanted = self._ledger.arrivals.paths_in(use.series_uid).keys()
-        stacks = list(stacks_of(self._fetch(job, use.series_uid, wanted, loans)))
+        stacks = list(stacks_of(self._fetch(job, use.series_uid, wanted, cleanup)))
         # A PACS may have changed an attribute of the patient's that is part of a stack's key.
         own = [stack for stack in stacks if stack_key(stack) == use.key] or [
             stack for stack in stacks if any(each.sop_uid in marked for each in stack.instances)
@@ -153,7 +153,7 @@ class Exporter:
         return list(dict.fromkeys(each.path for stack in own or stacks for each in stack.instances))
 
     def _fetch(
-        self, job: Job, series_uid: str, wanted: Collection[str], loans: ExitStack
+        self, job: Job, series_uid: str, wanted: Collection[str], cleanup: ExitStack
     ) -> list[Instance]:
         """These objects of a series, from the first peer that has them all."""
         if not is_running(self._ledger):
@@ -162,26 +162,26 @@ class Exporter:
             )
         if not wanted:
             raise NodeError("its images have since moved to another series")
-        loans.enter_context(self._ledger.batches.backfilling(job.study_uid))
+        cleanup.enter_context(self._ledger.batches.backfilling(job.study_uid))
         faults = []
         for archive in self._archives(job):
-            with ExitStack() as loan:
-                loan.enter_context(self._ledger.loans.expecting(wanted))
+            with ExitStack() as this_peer:
+                this_peer.enter_context(self._ledger.refetches.expecting(wanted))
                 try:
                     archive.move_series(job.study_uid, series_uid)
-                    instances = self._lent(job, series_uid, wanted)
+                    instances = self._refetched(job, series_uid, wanted)
                 except PeerError as error:
                     faults.append(f"{archive.name}: {error}")
                 else:
-                    loans.enter_context(loan.pop_all())
+                    cleanup.enter_context(this_peer.pop_all())
                     came = f"{len(instances)} object(s) from {archive.name}, for an export"
                     self._ledger.audit.record(NODE, "fetched", came, job_id=job.id)
                     return instances
         why = "; ".join(faults) or "name the peer that has them with --peer"
         raise NodeError(f"retention has deleted its files, and they could not be fetched: {why}")
 
-    def _lent(self, job: Job, series_uid: str, wanted: Collection[str]) -> list[Instance]:
-        here = self._ledger.arrivals.paths_in(series_uid) | self._ledger.loans.paths()
+    def _refetched(self, job: Job, series_uid: str, wanted: Collection[str]) -> list[Instance]:
+        here = self._ledger.arrivals.paths_in(series_uid) | self._ledger.refetches.paths()
         paths = [path for uid in wanted if (path := here.get(uid))]
         if len(paths) < len(wanted):
             raise PeerError(f"it sent only {len(paths)} of a series' {len(wanted)} objects")

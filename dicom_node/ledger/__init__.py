@@ -15,10 +15,10 @@ from dicom_node.ledger.database import Database
 from dicom_node.ledger.deliveries import Deliveries
 from dicom_node.ledger.history import History
 from dicom_node.ledger.jobs import Jobs
-from dicom_node.ledger.loans import Loans
 from dicom_node.ledger.outbox import Outbox
 from dicom_node.ledger.plans import Plans
 from dicom_node.ledger.quality import Quality
+from dicom_node.ledger.refetches import Refetches
 from dicom_node.ledger.results import Results
 from dicom_node.ledger.retention import Retention
 from dicom_node.ledger.search import Search
@@ -42,8 +42,8 @@ class Ledger:
         self.signals = Signals(db)
         self.history = history = History(db, data_dir / "history.jsonl")
         self.batches = batches = Batches(db)
-        self.loans = Loans(db)
-        self.arrivals = Arrivals(db, batches, history, self.loans)
+        self.refetches = Refetches(db)
+        self.arrivals = Arrivals(db, batches, history, self.refetches)
         self.studies = Studies(db, batches)
         self.jobs = jobs = Jobs(db, audit)
         self.deliveries = deliveries = Deliveries(db, jobs, history, audit)

@@ -44,7 +44,7 @@ class Actions:
             job = self._jobs.get(job_id)
             if job.state not in UNFINISHED:
                 raise NodeError(f"job {job_id} is {job.state}, and cannot be discarded")
-            reason = self._history.with_whereabouts(job, f"was {job.state}: {job.reason}")
+            reason = self._history.with_peers_holding(job, f"was {job.state}: {job.reason}")
             self._jobs.move(job, State.DISCARDED, reason, actor=actor, verdict="discarded")
             if spec := self._jobs.spec(job_id):
                 self._history.discarded(job, [source.images for source in spec.sources])

@@ -9,7 +9,7 @@ from dicom_node.ledger.batches import Batch, Batches, Wait
 from dicom_node.ledger.database import Database
 from dicom_node.ledger.history import History
 from dicom_node.ledger.journal import Entry
-from dicom_node.ledger.loans import Loans
+from dicom_node.ledger.refetches import Refetches
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,10 @@ COPIES = """SELECT id, details FROM instances WHERE sop_uid = ?1 AND path IS NOT
 
 
 class Arrivals:
-    def __init__(self, db: Database, batches: Batches, history: History, loans: Loans) -> None:
-        self._loans = loans
+    def __init__(
+        self, db: Database, batches: Batches, history: History, refetches: Refetches
+    ) -> None:
+        self._refetches = refetches
         self._history = history
         self._db = db
         self._batches = batches
@@ -57,7 +59,7 @@ class Arrivals:
                 arrival.sop_uid,
             )
             is_unchanged = all(row["details"] in (None, arrival.details) for row in earlier)
-            if is_unchanged and self._loans.set_aside(arrival.sop_uid, arrival.path):
+            if is_unchanged and self._refetches.set_aside(arrival.sop_uid, arrival.path):
                 return
             batch_id = self._batches.add_to(
                 f"series {series_uid}" if series_uid else f"object {arrival.sop_uid}",
@@ -201,7 +203,7 @@ class Arrivals:
 
     def paths(self) -> set[str]:
         kept = self._db.column("SELECT path FROM instances WHERE path IS NOT NULL")
-        return {*kept, *self._loans.paths().values()}
+        return {*kept, *self._refetches.paths().values()}
 
     def paths_in(self, series_uid: str) -> dict[str, str | None]:
         """By UID, each object that a series has had and that has not moved to another."""

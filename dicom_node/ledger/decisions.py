@@ -30,9 +30,9 @@ def discard(ledger: Ledger, job_id: int, actor: str, reason: str = "") -> str:
 
 def check_current(ledger: Ledger, job: Job) -> None:
     if job.state == State.SUPERSEDED:
-        heir = f" by job {job.superseded_by}" if job.superseded_by else ""
-        raise OvertakenError(f"job {job.id} was not released: it is superseded{heir}")
-    if job.state == State.HELD and ledger.search.has_news(job):
+        successor = f" by job {job.superseded_by}" if job.superseded_by else ""
+        raise OvertakenError(f"job {job.id} was not released: it is superseded{successor}")
+    if job.state == State.HELD and ledger.search.has_new_images(job):
         raise OvertakenError(
             f"job {job.id} was not released: more of its images are arriving, "
             "and may give a new job in its place"

@@ -50,7 +50,7 @@ class Deliveries:
         rows = self._db.run("SELECT * FROM deliveries WHERE job_id = ? ORDER BY peer", job_id)
         return [_delivery(row) for row in rows]
 
-    def address(self, job_id: int, peers: Sequence[str]) -> bool:
+    def set_destinations(self, job_id: int, peers: Sequence[str]) -> bool:
         """Set a job's destinations. Returns whether that changes who is still to get it."""
         before = self.outstanding(job_id)
         self._db.run(
@@ -153,7 +153,7 @@ class Deliveries:
                 self._jobs.explain(delivery.job_id, f"retrying {reason}")
                 self._audit.record(NODE, "postponed", reason, job_id=delivery.job_id)
 
-    def hasten(self, peer: str) -> None:
+    def retry_now(self, peer: str) -> None:
         """The peer is back: end the pauses."""
         self._db.run(
             "UPDATE deliveries SET next_try = 0 WHERE peer = ? AND state = 'pending'", peer

@@ -100,7 +100,7 @@ class History:
                   WHERE {OWN} AND peer != '' GROUP BY peer"""
         return {peer: bool(stored) for peer, stored in self._db.run(sql, job.id, job.result)}
 
-    def with_whereabouts(self, job: Job, reason: str) -> str:
+    def with_peers_holding(self, job: Job, reason: str) -> str:
         """`reason`, followed by who holds the result of a job that goes no further."""
         peers = self.at_peers(job).items()
         return "; ".join([reason, *(f"{p} {'has' if has else 'may have'} it" for p, has in peers)])

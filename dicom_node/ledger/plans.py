@@ -68,10 +68,10 @@ class Plans:
                 if standing:
                     self._renew(standing, planned)
                 current[standing.id if standing else self._create(batch, planned, jobs)] = planned
-            heirs = {planned.key: job_id for job_id, planned in current.items()}
+            successors = {planned.key: job_id for job_id, planned in current.items()}
             for job in jobs:
                 if job.id not in current and job.state in REPLACEABLE:
-                    self._supersede(job, by=heirs.get(job.job_key))
+                    self._supersede(job, by=successors.get(job.job_key))
         return True
 
     def _standing(self, planned: PlannedJob, alike: Sequence[Job]) -> Job | None:
@@ -103,7 +103,7 @@ class Plans:
             shadow=planned.policy.shadow if spec.has_images else None,
             corrected=planned.corrected,
         )
-        is_redirected = self._deliveries.address(job.id, planned.policy.send_to)
+        is_redirected = self._deliveries.set_destinations(job.id, planned.policy.send_to)
         if job.state == State.DISCARDED:
             return
         if not is_made:
@@ -150,7 +150,7 @@ class Plans:
         self._audit.record(NODE, state, decision, job_id=job_id)
         if planned.spec:
             self._jobs.set_spec(self._jobs.get(job_id), planned.spec)
-            self._deliveries.address(job_id, planned.policy.send_to)
+            self._deliveries.set_destinations(job_id, planned.policy.send_to)
         if earlier:
             self._jobs.update(earlier.id, superseded_by=job_id)
             self._audit.record(NODE, "followed", f"by job {job_id}", job_id=earlier.id)
@@ -164,7 +164,7 @@ class Plans:
 
     def _supersede(self, job: Job, *, by: int | None) -> None:
         reason = "its images, patient, route or model have changed since"
-        reason = self._history.with_whereabouts(job, reason + (f": see job {by}" if by else ""))
+        reason = self._history.with_peers_holding(job, reason + (f": see job {by}" if by else ""))
         self._jobs.move(job, State.SUPERSEDED, reason, superseded_by=by)
 
     def _add_aliases(self, job_id: int, planned: PlannedJob) -> None:

@@ -23,24 +23,28 @@ class Results:
 
     def enter(self, job: Job, outcome: Outcome) -> None:
         """Call it in the transaction that read `job`."""
-        if job.result is None and (twin := self._twin(job, outcome)):
-            self._merge(job, outcome, into=twin)
+        if job.result is None and (duplicate := self._duplicate(job, outcome)):
+            self._merge(job, outcome, into=duplicate)
             return
         self._jobs.set_outcome(job, outcome)
         self._outbox.settle(job.id)
 
-    def _twin(self, job: Job, outcome: Outcome) -> Job | None:
+    def _duplicate(self, job: Job, outcome: Outcome) -> Job | None:
         """The earlier job with this result, if it has the same files or must not be replaced.
 
         Only a worker can tell that images in another transfer syntax have the same pixels, or
         that a further series of a study is of no use.
         """
         same = "batch_id = ? AND result = ? AND model = ? ORDER BY id DESC"
-        for twin in self._jobs.where(same, job.batch_id, outcome.key, job.model):
-            own = self._jobs.outcome(twin.id)
+        for duplicate in self._jobs.where(same, job.batch_id, outcome.key, job.model):
+            own = self._jobs.outcome(duplicate.id)
             is_identical = own and own.files == outcome.files
-            if is_identical or twin.state == State.DISCARDED or self._history.at_peers(twin):
-                return twin
+            if (
+                is_identical
+                or duplicate.state == State.DISCARDED
+                or self._history.at_peers(duplicate)
+            ):
+                return duplicate
         return None
 
     def _merge(self, job: Job, outcome: Outcome, *, into: Job) -> None:
@@ -53,8 +57,8 @@ class Results:
         uses = outcome.model_dump(include={"inputs", "left_out"})
         uses["holds"] = tuple(dict.fromkeys(own.holds + outcome.holds))  # such as a later break
         self._jobs.set_outcome(self._jobs.get(into.id), own.model_copy(update=uses))
-        self._deliveries.address(into.id, self._deliveries.outstanding(job.id))
-        self._delete(job, heir=into)
+        self._deliveries.set_destinations(into.id, self._deliveries.outstanding(job.id))
+        self._delete(job, successor=into)
         unwanted = job.folder
         if own.files == outcome.files:  # the earlier copy may be gone, or damaged
             self._db.run("DELETE FROM attempts WHERE job_id = ?", into.id)
@@ -66,14 +70,14 @@ class Results:
         if into.state != State.DISCARDED:
             self._outbox.settle(into.id)
 
-    def _delete(self, job: Job, *, heir: Job) -> None:
+    def _delete(self, job: Job, *, successor: Job) -> None:
         for table in ("events", "history"):
-            self._db.run(f"UPDATE {table} SET job_id = ? WHERE job_id = ?", heir.id, job.id)
+            self._db.run(f"UPDATE {table} SET job_id = ? WHERE job_id = ?", successor.id, job.id)
         for table in ("attempts", "deliveries", "aliases", "work"):
             self._db.run(f"DELETE FROM {table} WHERE job_id = ?", job.id)
         self._db.run(
             """UPDATE jobs SET superseded_by = nullif(?, id)
                WHERE batch_id = ? AND superseded_by = ?""",
-            *(heir.id, job.batch_id, job.id),
+            *(successor.id, job.batch_id, job.id),
         )
         self._db.run("DELETE FROM jobs WHERE id = ?", job.id)

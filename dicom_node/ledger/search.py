@@ -107,7 +107,7 @@ class Search:
             *(job.batch_id, limit),
         )
 
-    def has_news(self, job: Job) -> bool:
+    def has_new_images(self, job: Job) -> bool:
         """Whether images have come that may replace the job, and are yet to be planned."""
         return bool(
             self._db.value(

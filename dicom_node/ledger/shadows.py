@@ -47,13 +47,13 @@ class Shadows:
         sql = "SELECT 1 FROM jobs WHERE state IN ('queued', 'running') LIMIT 1"
         return bool(self._db.value(sql))
 
-    def pass_over(self, job: Job) -> None:
+    def clear_due(self, job: Job) -> None:
         sql = "UPDATE jobs SET shadow = NULL WHERE id = ? AND shadow = ?"
         self._db.run(sql, job.id, job.shadow)
 
     def enter(self, job: Job, model: Model, digest: str, answer: ShadowAnswer) -> None:
         with self._db.transaction():
-            self.pass_over(job)
+            self.clear_due(job)
             self._db.run(
                 "REPLACE INTO shadow_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
                 *(job.id, digest, model.name, model.version, json.dumps(answer.segs)),

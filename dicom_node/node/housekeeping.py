@@ -44,7 +44,7 @@ class Housekeeper:
             if time.monotonic() > deadline:
                 break
         expired = ready and retention.expire(days=node.retention_days, only=ready)
-        self._ledger.loans.expire()
+        self._ledger.refetches.expire()
         self._empty_trash()
         self._ledger.signals.send(Signal.HEARTBEAT, "\n".join(self._problems()))
         return 0.1 if expired else HEARTBEAT_SECONDS

@@ -21,7 +21,7 @@ from dicom_node.scheduler.comparer import Comparer
 from dicom_node.scheduler.migrated import describe_migrated
 from dicom_node.scheduler.planner import Planner
 from dicom_node.scheduler.publisher import Publisher
-from dicom_node.scheduler.shadower import Shadower
+from dicom_node.scheduler.shadow_runner import ShadowRunner
 from dicom_node.sender.dispatchers import Dispatchers
 from dicom_node.spool.folder import Spool
 from dicom_node.spool.open_series import left_open
@@ -51,7 +51,7 @@ def recover(ledger: Ledger, spool: Spool, housekeeper: Housekeeper, intake: Inta
     housekeeper.tidy()  # first, or what retention let go of would be adopted
     describe_migrated(ledger, spool.root)
     with ledger.arrivals.replaying(learnt):
-        intake.adopt_strays()
+        intake.enter_unknown_images()
     for series_uid in left_open(spool.incoming):
         intake.misses.note_interruption(series_uid)
     intake.misses.clear_incoming()
@@ -84,14 +84,14 @@ class Node:
         planning = Loop("planner", planner.step)
         self._collecting = Loop("collector", self._collector.step)
         housekeeper = Housekeeper(site, spool, ledger, planning_delay=planner.waiting.longest_delay)
-        comparer, shadower = Comparer(site, spool, ledger), Shadower(site, spool, ledger)
-        self._errands = comparer.errands, shadower.errands
+        comparer, shadow_runner = Comparer(site, spool, ledger), ShadowRunner(site, spool, ledger)
+        self._on_demand = comparer.process, shadow_runner.process
         self._loops = (
             planning,
             self._publishing,
             self._collecting,
             Loop("comparer", comparer.step),
-            Loop("shadower", shadower.step),
+            Loop("shadow runner", shadow_runner.step),
             Loop("housekeeper", housekeeper.step),
             Loop("keeper of masks", housekeeper.expire_masks),
             Loop("supervisor", supervisor.step),
@@ -122,8 +122,8 @@ class Node:
         self._receiver.stop()
         for loop in self._loops:
             loop.stop()
-        for errands in self._errands:
-            errands.close()
+        for process in self._on_demand:
+            process.close()
         for loop in self._loops:
             loop.join(SENDER_DRAIN_SECONDS)
         self._supervisor.stop()

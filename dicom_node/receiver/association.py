@@ -18,7 +18,7 @@ from dicom_node.receiver.admission import RefusedError, admit
 from dicom_node.receiver.commands import Command, Status, data_set, read_command
 from dicom_node.receiver.intake import Intake, NoRoomError, TooLargeError
 from dicom_node.receiver.negotiation import Caller, Rejection
-from dicom_node.receiver.opening import Opening
+from dicom_node.receiver.partial_object import PartialObject
 from dicom_node.receiver.sessions import Session, Sessions
 from dicom_node.upper_layer.link import Fragment, ProtocolError
 
@@ -101,9 +101,9 @@ class Association:
         return negotiation.accept(link, request)
 
     def _store(self, command: Command, fragments: Iterator[Fragment], syntax: str) -> None:
-        config, opening, kept = self.config(), Opening(syntax), False
-        pieces = opening.watch(data_set(fragments, command))
-        self.session.storing = opening
+        config, partial_object, kept = self.config(), PartialObject(syntax), False
+        pieces = partial_object.watch(data_set(fragments, command))
+        self.session.storing = partial_object
         try:
             file = chain[bytes | memoryview]([command.file_header(syntax, self.caller)], pieces)
             (series_uid, wait), kept = self.intake.take(file, self.caller, config.limits), True
@@ -124,12 +124,12 @@ class Association:
                 self.on_complete()
         finally:
             if not kept:
-                self._note_miss(command, opening)
+                self._note_miss(command, partial_object)
         self.session.storing = None
 
-    def _note_miss(self, command: Command, opening: Opening) -> None:
+    def _note_miss(self, command: Command, partial_object: PartialObject) -> None:
         sop_uid, sop_class = command.sop_instance_uid, command.sop_class_uid
-        miss = opening.as_miss(
+        miss = partial_object.as_miss(
             sop_uid.decode("latin-1"), self.caller.calling_ae, sop_class.decode("latin-1")
         )
         if self.open_series and not miss.series_uid:

@@ -15,7 +15,7 @@ from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import Instance, read_instance
 from dicom_node.receiver.misses import Misses
 from dicom_node.receiver.negotiation import Caller
-from dicom_node.receiver.opening import miss_in
+from dicom_node.receiver.partial_object import miss_in
 from dicom_node.spool.folder import Spool
 
 log = logging.getLogger(__name__)
@@ -62,13 +62,13 @@ class Intake:
             undo.pop_all()
         return entered
 
-    def adopt_strays(self) -> None:
+    def enter_unknown_images(self) -> None:
         """Enter the images that the ledger doesn't know, as after its loss or a restore."""
-        strays = self._spool.listing("images") - self._ledger.arrivals.paths()
-        for path in sorted(strays, key=self._spool.arrival_order):
+        unknown = self._spool.listing("images") - self._ledger.arrivals.paths()
+        for path in sorted(unknown, key=self._spool.arrival_order):
             self._enter(path, None)
-        if strays:
-            log.warning("entered %d image(s) that the ledger did not know", len(strays))
+        if unknown:
+            log.warning("entered %d image(s) that the ledger did not know", len(unknown))
 
     def _within(
         self, limits: Limits, pieces: Iterable[bytes | memoryview]

@@ -7,7 +7,7 @@ from dicom_node.ledger import Ledger
 from dicom_node.process.loop import DISK_ERRORS
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
-from dicom_node.receiver.opening import Miss, miss_in
+from dicom_node.receiver.partial_object import Miss, miss_in
 from dicom_node.spool.folder import Spool
 from dicom_node.spool.open_series import OpenSeries
 

@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from dicom_node.receiver.opening import Opening
+from dicom_node.receiver.partial_object import PartialObject
 from dicom_node.upper_layer.link import Link
 
 MOST_WAITING = 128
@@ -15,7 +15,7 @@ MOST_WAITING = 128
 class Session:
     link: Link
     admitted: bool = False
-    storing: Opening | None = None  # the start of the object that it is in the middle of
+    storing: PartialObject | None = None  # the start of the object that it is in the middle of
     last_stored: float = -math.inf
     series: dict[str, float] = field(default_factory=dict)  # when each last got a slice
 
@@ -61,7 +61,9 @@ class Sessions:
         with self._changed:
             active = [s for s in self._open if s.storing or s.last_stored > since]
         # A sender that opens an association for each image may stall in its only one.
-        begun = (opening.series_uid() for session in active if (opening := session.storing))
+        begun = (
+            partial_object.series_uid() for session in active if (partial_object := session.storing)
+        )
         return {uid for session in active for uid in session.series}.union(filter(None, begun))
 
     def drain(self, seconds: float) -> None:

@@ -27,7 +27,7 @@ def placeholder(*parts: object) -> str:
     return f"{PLACEHOLDER_ROOT}{_uuid(*parts) % 10**20:020}"
 
 
-class Sealer:
+class FinalUids:
     """Gives the UIDs of some encoded objects, which may refer to each other but to no others."""
 
     def __init__(self, objects: Sequence[bytes], key: str) -> None:
@@ -37,7 +37,7 @@ class Sealer:
     def uid(self, placeholder: str) -> str:
         return f"2.25.{_uuid(self._digests, placeholder) | 1 << 127}"  # always of 39 digits
 
-    def sealed(self, encoded: bytes) -> bytes:
+    def filled_in(self, encoded: bytes) -> bytes:
         return PLACEHOLDER.sub(lambda found: self.uid(found[0].decode()).encode(), encoded)
 
 

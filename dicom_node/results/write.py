@@ -17,7 +17,7 @@ from dicom_node.results.report import reports
 from dicom_node.results.result import Result
 from dicom_node.results.rtstruct import structure_sets
 from dicom_node.results.seg import segmentations
-from dicom_node.results.uids import Sealer
+from dicom_node.results.uids import FinalUids
 
 FORMS: tuple[Form, ...] = ("viewer", "strict")
 
@@ -49,9 +49,9 @@ def write_result(
     files = []
     for form, kinds in _groups(result, forms):
         objects = [(kind, each) for kind in kinds for each in WRITERS[kind].objects(result, form)]
-        sealer = Sealer(drafts := [encoded(dataset) for _, dataset in objects], result.key)
+        final_uids = FinalUids(drafts := [encoded(dataset) for _, dataset in objects], result.key)
         for (kind, dataset), draft in zip(objects, drafts, strict=True):
-            uid = sealer.uid(dataset.SOPInstanceUID)
+            uid = final_uids.uid(dataset.SOPInstanceUID)
             file = ResultFile(
                 name=f"{kind}-{uid}.dcm",
                 kind=kind,
@@ -59,7 +59,7 @@ def write_result(
                 sop_instance_uid=uid,
                 form=form,
             )
-            (folder / file.name).write_bytes(sealer.sealed(draft))
+            (folder / file.name).write_bytes(final_uids.filled_in(draft))
             files.append(file)
     return tuple(sorted(files, key=lambda file: file.kind != "seg"))
 

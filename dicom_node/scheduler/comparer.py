@@ -12,7 +12,7 @@ from dicom_node.ledger.states import State
 from dicom_node.planning.comparison import CorrectionAnswer, CorrectionRequest, KeptResult
 from dicom_node.planning.outcome import Form
 from dicom_node.planning.planned import inputs_of
-from dicom_node.process.errands import ErrandError, Errands
+from dicom_node.process.on_demand import NoAnswerError, OnDemandProcess
 from dicom_node.spool.folder import Spool
 from dicom_node.spool.masks import Masks
 
@@ -26,11 +26,11 @@ class Comparer:
         self._root = spool.root
         self._ledger = ledger
         self._masks = Masks(config().node.data_dir)
-        self.errands = Errands("dicom_node.worker.correction")
+        self.process = OnDemandProcess("dicom_node.worker.correction")
 
     def step(self) -> float:
         if (correction := self._ledger.corrections.next_due()) is None:
-            self.errands.rest()
+            self.process.stop_if_idle()
             return REST_SECONDS
         kept = self._masks.correction(correction.checksum)
         seg = kept if kept.exists() else self._root / correction.path
@@ -50,8 +50,8 @@ class Comparer:
             return CorrectionAnswer(state="unmatched", reason="it has been deleted; send it again")
         try:
             seconds = self._config().limits.job_seconds
-            line = self.errands.ask(request.model_dump_json(), seconds=seconds)
-        except ErrandError as error:
+            line = self.process.ask(request.model_dump_json(), seconds=seconds)
+        except NoAnswerError as error:
             return CorrectionAnswer(state="unmatched", reason=str(error))
         return CorrectionAnswer.model_validate_json(line) if line else None
 

@@ -35,7 +35,7 @@ class Dispatcher:
 
     def step(self) -> float:
         if (settings := self._settings()) != self._settings_in_use:
-            self._deliveries.hasten(self._peer)  # whatever was wrong may have been mended
+            self._deliveries.retry_now(self._peer)  # whatever was wrong may have been mended
             self._settings_in_use = settings
         if due := self._deliveries.due(self._peer, self._config().routing):
             self._send(due)
@@ -130,4 +130,4 @@ class Dispatcher:
 
     def _recovered(self) -> None:
         self._failing = False
-        self._deliveries.hasten(self._peer)
+        self._deliveries.retry_now(self._peer)

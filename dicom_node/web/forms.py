@@ -35,7 +35,7 @@ class FormError(ConfigError):
     changes: list[Change] = field(default_factory=list)
 
 
-class Sheet(BaseModel, str_strip_whitespace=True):
+class SettingsForm(BaseModel, str_strip_whitespace=True):
     """What was typed into a form. `seen` is JSON of what it was opened on."""
 
     LABELS: ClassVar[dict[str, str]]

@@ -41,7 +41,7 @@ class Shadow:
 
 
 @dataclass(frozen=True)
-class Record:
+class ModelFigures:
     """All the figures of one model. Segments are keyed by their label and unit."""
 
     verdicts: dict[Version, Verdicts]
@@ -62,7 +62,7 @@ class Figures:
         self._weekly_agreement = quality.scores("correction", weeks)
         self._differences, self._runs = quality.scores("live"), quality.shadow_runs()
 
-    def of(self, names: Collection[str]) -> Record:
+    def of(self, names: Collection[str]) -> ModelFigures:
         """`names` are the model's own and its routes' words for it, which older jobs go by."""
 
         def own(figures: Mapping[Group, Figure]) -> dict[Version, dict[Group, Figure]]:
@@ -73,7 +73,7 @@ class Figures:
             return dict(sorted(found.items()))
 
         differences = own(self._differences)
-        return Record(
+        return ModelFigures(
             {key: Verdicts.total(each.values()) for key, each in own(self._verdicts).items()},
             {key: _by_segment(each) for key, each in own(self._agreement).items()},
             {key: _trends(each) for key, each in own(self._weekly_verdicts).items()},

@@ -10,7 +10,7 @@ from dicom_node.planning.comparison import (
     CorrectionRequest,
     KeptResult,
 )
-from dicom_node.process.errands import run_errands
+from dicom_node.process.on_demand import answer_requests
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.segmentations import Segmentation
@@ -30,7 +30,7 @@ def answer(line: str) -> str:
         found = compare(CorrectionRequest.model_validate_json(line))
     except UnreadableError as error:
         found = CorrectionAnswer(state="unmatched", reason=str(error))
-    except Exception as error:  # noqa: BLE001 - the errand's boundary: the next one must run
+    except Exception as error:  # noqa: BLE001 - the request's boundary: the next one must run
         found = CorrectionAnswer(state="unmatched", reason=unforeseen(error))
     return found.model_dump_json()
 
@@ -107,4 +107,4 @@ def _is_a_copy(found: Sequence[Agreement]) -> bool:
 
 if __name__ == "__main__":
     logs.configure()
-    run_errands(answer)
+    answer_requests(answer)

@@ -9,7 +9,7 @@ from dicom_node import logs
 from dicom_node.errors import unforeseen
 from dicom_node.planning.comparison import ShadowAnswer, ShadowRequest
 from dicom_node.planning.outcome import JobError
-from dicom_node.process.errands import run_errands
+from dicom_node.process.on_demand import answer_requests
 from dicom_node.reader.errors import UnreadableError
 from dicom_node.reader.instance import read_instance
 from dicom_node.reader.segmentations import Segmentation
@@ -33,7 +33,7 @@ def answer(load: Loader, line: str) -> str:
         found = _run(request, load(request.bundle, request.spec.digest))
     except (JobError, BundleError) as error:
         found = ShadowAnswer(note=str(error))
-    except Exception as error:  # noqa: BLE001 - the errand's boundary: the next one must run
+    except Exception as error:  # noqa: BLE001 - the request's boundary: the next one must run
         found = ShadowAnswer(note=unforeseen(error))
     return found.model_dump_json()
 
@@ -66,4 +66,4 @@ def _load(folder: Path, _digest: str) -> "LoadedModel":
 
 if __name__ == "__main__":
     logs.configure()
-    run_errands(partial(answer, lru_cache(MODELS_KEPT)(_load)))
+    answer_requests(partial(answer, lru_cache(MODELS_KEPT)(_load)))

@@ -38,9 +38,9 @@ def soak(
 ) -> dict[str, object]:
     """With `calm`, as many images follow with no faults, for memory, and then recovery is timed."""
     logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)
-    chance, cases = random.Random(seed), _cases(images)
+    rng, cases = random.Random(seed), _cases(images)
     stacks = _stacks(cases)  # shuffled, so that a study's series come far apart
-    chance.shuffle(stacks)
+    rng.shuffle(stacks)
     with ExitStack() as running:
         pacs = running.enter_context(Witness(free_port()))
         redis = running.enter_context(Redis(folder / "redis")) if transport == "redis" else None
@@ -53,9 +53,9 @@ def soak(
         sending = []
         for wave in range(faults):
             sending += [pool.submit(_insist, node, stack) for stack in stacks[wave::faults]]
-            time.sleep(chance.uniform(0, SECONDS_A_FAULT / 3))
-            with chance.choice(possible_faults(node, pacs, redis))():
-                time.sleep(chance.uniform(0, SECONDS_A_FAULT * 2 / 3))
+            time.sleep(rng.uniform(0, SECONDS_A_FAULT / 3))
+            with rng.choice(possible_faults(node, pacs, redis))():
+                time.sleep(rng.uniform(0, SECONDS_A_FAULT * 2 / 3))
             time.sleep(SECONDS_A_FAULT / 2)
         for future in sending:
             future.result()

@@ -15,8 +15,8 @@ from segmentation.nnunet.network import trainer_source
 from training.calibrate import FEWEST_CASES
 from training.card import model_card, short_digest
 from training.errors import TrainingError
+from training.nnunet.calibrate import calibrate
 from training.nnunet.contract import contract, title
-from training.nnunet.familiar import calibrate
 from training.nnunet.folder import TrainedFolder, read_checkpoint
 from training.nnunet.orientation import find_orientation, takes_pictures
 from training.recipe import SEQUENCES

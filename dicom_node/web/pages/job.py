@@ -70,7 +70,7 @@ def show_job(
         shadow_runs=ledger.shadows.of(job_id),
         sent=study.at_peers(job, ledger),
         reader=console.readers.others(user.name).get(job_id),
-        has_news=job.state in UNFINISHED and ledger.search.has_news(job),
+        has_new_images=job.state in UNFINISHED and ledger.search.has_new_images(job),
         timeline=timeline,
         decision=decisions.last_decision(timeline),
         deliveries=ledger.deliveries.of(job_id),

@@ -10,12 +10,12 @@ from pydantic import StringConstraints
 from dicom_node.config.edit import NO_VARIABLES, newly_named_variable
 from dicom_node.config.peer import SECRETS, Peer
 from dicom_node.config.schema import Config
-from dicom_node.web.forms import FormError, Sheet, validate
+from dicom_node.web.forms import FormError, SettingsForm, validate
 
 _KEY = secrets.token_bytes()
 
 
-class PeerForm(Sheet):
+class PeerForm(SettingsForm):
     """A stored token or password never goes to the browser: an empty field keeps it."""
 
     LABELS: ClassVar = {

@@ -10,7 +10,7 @@ from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
 from dicom_node.planning.routes import Route
 from dicom_node.records import digest_of
-from dicom_node.web.forms import FormError, Sheet, validate
+from dicom_node.web.forms import FormError, SettingsForm, validate
 
 BESIDE_MATCH = ("calling_ae", "called_ae", "frames")  # conditions that are no DICOM attribute
 # The keys that are the same in the form and in the file.
@@ -19,7 +19,7 @@ PLAIN = ("send_to", "review", "per_series", "unsuited", "seg_type", "rtstruct")
 Choice = Literal["", "true", "false"]
 
 
-class RouteForm(Sheet):
+class RouteForm(SettingsForm):
     """What was typed. `conditions` has a line for each, written as in the file."""
 
     LABELS: ClassVar = {

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from dicom_node.config.schema import Config
 from dicom_node.errors import ConfigError
-from dicom_node.planning.shadowing import shadowed
+from dicom_node.planning.unreachable import unreachable
 from dicom_node.records import digest_of
 from dicom_node.web.console import TheConsole, TheEditor, console_of
 from dicom_node.web.forms import SESSION_ENDED, Field, FormError, save, with_hand_edits
@@ -27,7 +27,7 @@ Typed = Annotated[RouteForm, Form()]
 def list_routes(request: Request, console: TheConsole, editor: TheEditor) -> Response:
     config, seen, never = console.config(), "", {}
     with suppress(ConfigError):  # a bad edit by hand, which the page's banner explains
-        never = _shadowed(config)
+        never = _unreachable(config)
         if "routes" not in console.settings.edited():  # or these numbers are not the file's
             seen = editor.routes_version()
     return page(
@@ -35,7 +35,7 @@ def list_routes(request: Request, console: TheConsole, editor: TheEditor) -> Res
         "routes.html",
         config=config,
         seen=seen,
-        shadowed=never,
+        unreachable=never,
         unfinished=console.ledger.statistics.unfinished_by_model(),
         limits=trial.LIMITS,
     )
@@ -96,8 +96,10 @@ def _reorder(request: Request, edit: Callable[[], str]) -> Response:
     return act(request, partial(with_hand_edits, request, edit), then="/routes")
 
 
-def _shadowed(config: Config) -> dict[int, int]:
-    return shadowed(config.routes, [config.bundles[each.model].manifest for each in config.routes])
+def _unreachable(config: Config) -> dict[int, int]:
+    return unreachable(
+        config.routes, [config.bundles[each.model].manifest for each in config.routes]
+    )
 
 
 def _form(

@@ -105,11 +105,11 @@ def test_an_export_sets_aside_only_what_is_no_news_even_if_it_ends_early(node, s
     node.run()
     node.expire()
     node.use_models(2)
-    with node.ledger.loans.expecting([image.SOPInstanceUID for image in first]):
+    with node.ledger.refetches.expecting([image.SOPInstanceUID for image in first]):
         node.send(first[:5])
     node.send(first[5:])
     assert node.run() == ["delivered"]
-    with node.ledger.loans.expecting([image.SOPInstanceUID for image in first]):
+    with node.ledger.refetches.expecting([image.SOPInstanceUID for image in first]):
         node.send(corrected(first))
     node.run()
     assert patients(node) == ["PHANTOM-1", "RIGHT"]

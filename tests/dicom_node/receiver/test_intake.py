@@ -84,7 +84,7 @@ def test_an_object_that_breaks_off_leaves_nothing(scp):
 def test_a_lost_ledger_learns_of_the_images_in_the_spool(scp, tmp_path):
     assert set(send([*slices(), photograph()], scp.port)) == {0}
     fresh = Ledger(tmp_path / "fresh")
-    Intake(scp.spool, fresh).adopt_strays()
+    Intake(scp.spool, fresh).enter_unknown_images()
     assert fresh.arrivals.paths() == scp.ledger.arrivals.paths()
     batches = fresh.batches.unplanned()
     assert sorted(batch.wait for batch in batches) == [Wait.NOTHING, Wait.QUIET]

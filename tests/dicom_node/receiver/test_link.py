@@ -22,10 +22,10 @@ def test_a_health_check_that_only_connects_is_no_refusal(scp):
 
 
 def test_garbled_pdus_never_raise_or_stop_the_receiver(scp, caplog):
-    chance = random.Random(0)
+    rng = random.Random(0)
     for number in range(120):
         wire = Wire(scp.port)
-        body = chance.randbytes(chance.choice([0, 3, 9, 70, 200]))
+        body = rng.randbytes(rng.choice([0, 3, 9, 70, 200]))
         if number % 3:
             wire.associate()
             prefix = (len(body) + 2).to_bytes(4, "big") + b"\1\3" if number % 3 == 1 else b""

@@ -12,7 +12,7 @@ def planned(node):
 
     def planned(images, damage=list):
         damage(save(images, node.spool.root / "images"))
-        node.intake.adopt_strays()
+        node.intake.enter_unknown_images()
         node.plan()
         return node.jobs()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dicom_node.planning.routes import Route
-from dicom_node.planning.shadowing import shadowed
+from dicom_node.planning.unreachable import unreachable
 from kit.bundles import tiny_manifest
 
 MODELS = {
@@ -20,7 +20,7 @@ def route(**keys):
 
 
 @pytest.mark.parametrize(
-    ("above", "below", "is_shadowed"),
+    ("above", "below", "is_unreachable"),
     [
         ({}, {"match": {"Modality": "MR"}}, True),
         ({"match": {"Modality": "MR"}}, {}, False),
@@ -39,7 +39,7 @@ def route(**keys):
         ({"unsuited": "hold"}, {"model": "wider"}, True),
     ],
 )
-def test_a_route_below_a_broader_one(above, below, is_shadowed):
+def test_a_route_below_a_broader_one(above, below, is_unreachable):
     routes = [route(**above), route(**below)]
-    found = shadowed(routes, [MODELS[each.model] for each in routes])
-    assert found == ({2: 1} if is_shadowed else {})
+    found = unreachable(routes, [MODELS[each.model] for each in routes])
+    assert found == ({2: 1} if is_unreachable else {})

@@ -28,7 +28,7 @@ class Miss(NamedTuple):
     is_photograph: bool = False
 
 
-class Opening:
+class PartialObject:
     def __init__(self, syntax: str, start: bytes = b"") -> None:
         self._syntax = UID(syntax)
         self._bytes = start
@@ -71,6 +71,6 @@ def miss_in(file: Path) -> Miss | None:
         return None
     if not (sop_uid := meta.text("MediaStorageSOPInstanceUID")):
         return None
-    opening = Opening(transfer_syntax(meta), data[meta.index.end :])
+    partial_object = PartialObject(transfer_syntax(meta), data[meta.index.end :])
     about = map(meta.text, ("SendingApplicationEntityTitle", "MediaStorageSOPClassUID"))
-    return opening.as_miss(sop_uid, *about)
+    return partial_object.as_miss(sop_uid, *about)

@@ -26,7 +26,7 @@ def test_a_shadow_sends_nothing_and_is_scored_on_a_late_correction(node):
     node.send(images_in(*study_of().values()))
     for step in (node.plan, lambda: node.wait(31), node.plan):
         step()
-    assert node.states() == ["queued"] and node.shadower.step()  # it rests
+    assert node.states() == ["queued"] and node.shadow_runner.step()  # it rests
     for step in (node.segment, node.dispatch, node.housekeeper.step):
         step()
     assert node.run() == ["delivered"] and node.jobs()[0].summary()["model_version"] == "1"

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 
 from dicom_node.ledger.database import Database
 
-LOAN_SECONDS = 900  # how long objects are set aside if their export is killed
+REFETCH_SECONDS = 900  # how long objects are set aside if their export is killed
 GRACE_SECONDS = 60  # and if it ends before they have come, as a peer may go on sending
 
 
-class Loans:
+class Refetches:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -24,7 +24,7 @@ class Loans:
         with self._db.transaction():
             self._end(sop_uids)
             for uid in sop_uids:
-                self._db.insert("loans", sop_uid=uid, expires=self._db.now() + LOAN_SECONDS)
+                self._db.insert("loans", sop_uid=uid, expires=self._db.now() + REFETCH_SECONDS)
         try:
             yield
         finally:

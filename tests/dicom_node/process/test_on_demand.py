@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from dicom_node.process.errands import ErrandError, Errands
+from dicom_node.process.on_demand import NoAnswerError, OnDemandProcess
 
 CHILD = """
 import os, time
-from dicom_node.process.errands import run_errands
+from dicom_node.process.on_demand import answer_requests
 
 def answer(line):
     print("noise", flush=True)
@@ -15,39 +15,39 @@ def answer(line):
     time.sleep(float(line))
     return str(os.getpid())
 
-run_errands(answer)
+answer_requests(answer)
 """
 
 
 @pytest.fixture
-def errands(tmp_path, monkeypatch):
+def new_process(tmp_path, monkeypatch):
     (tmp_path / "child.py").write_text(CHILD)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     made = []
-    yield lambda **options: made.append(Errands("child", **options)) or made[-1]
+    yield lambda **options: made.append(OnDemandProcess("child", **options)) or made[-1]
     made[-1].close()
 
 
-def test_a_child_that_dies_or_hangs_is_replaced(errands):
-    child = errands()
+def test_a_child_that_dies_or_hangs_is_replaced(new_process):
+    child = new_process()
     first = child.ask("0", seconds=60)
     assert child.ask("0", seconds=60) == first
-    with pytest.raises(ErrandError, match="died"):
+    with pytest.raises(NoAnswerError, match="died"):
         child.ask("die", seconds=60)
-    with pytest.raises(ErrandError, match="longer than"):
+    with pytest.raises(NoAnswerError, match="longer than"):
         child.ask("60", seconds=0.2)
     assert child.ask("0", seconds=60) not in (first, None)
     child.close()
     assert child.ask("0", seconds=60) is None
 
 
-def test_a_child_is_suspended_while_it_must_wait(errands):
+def test_a_child_is_suspended_while_it_must_wait(new_process):
     def must_wait():
         if pid:
             states.append(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0])
         return bool(pid) and states.count("T") < 30
 
     pid, states = None, []
-    child = errands(must_wait=must_wait)
+    child = new_process(must_wait=must_wait)
     pid = int(child.ask("0", seconds=60))
     assert int(child.ask("1", seconds=1.4)) == pid and states.count("T") >= 30

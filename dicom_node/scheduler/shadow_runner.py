@@ -10,7 +10,7 @@ from dicom_node.ledger.states import State
 from dicom_node.planning.comparison import ShadowAnswer, ShadowRequest
 from dicom_node.planning.outcome import Outcome, reference_of
 from dicom_node.planning.spec import JobSpec, Model, Outputs
-from dicom_node.process.errands import ErrandError, Errands
+from dicom_node.process.on_demand import NoAnswerError, OnDemandProcess
 from dicom_node.spool.folder import Spool, new_job_folder
 from dicom_node.spool.masks import Masks
 from dicom_node.worker.settings import THREAD_LIMITS
@@ -19,13 +19,13 @@ from segmentation.bundle import Bundle
 REST_SECONDS = 1.0
 
 
-class Shadower:
+class ShadowRunner:
     def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
         self._config = config
         self._spool = spool
         self._ledger = ledger
         threads = max((os.cpu_count() or 1) // 2, 1)  # the rest are for receiving and sending
-        self.errands = Errands(
+        self.process = OnDemandProcess(
             "dicom_node.worker.shadow",
             must_wait=ledger.shadows.must_wait,
             environment=dict.fromkeys(THREAD_LIMITS, str(threads)),
@@ -34,7 +34,7 @@ class Shadower:
     def step(self) -> float:
         jobs, shadows = self._ledger.jobs, self._ledger.shadows
         if (job := shadows.next_due()) is None:
-            self.errands.rest()
+            self.process.stop_if_idle()
             return REST_SECONDS
         bundle = self._config().shadows.get(str(job.shadow))
         spec, outcome = jobs.spec(job.id), jobs.outcome(job.id)
@@ -44,7 +44,7 @@ class Shadower:
             or job.state == State.SUPERSEDED
             or bundle.digest in done
         ):
-            shadows.pass_over(job)
+            shadows.clear_due(job)
         elif answer := self._run(job, spec, outcome, bundle):
             shadows.enter(job, Model.of(bundle.manifest), bundle.digest, answer)
         return 0
@@ -62,8 +62,8 @@ class Shadower:
         )
         request.folder.mkdir()
         try:
-            line = self.errands.ask(request.model_dump_json(), seconds=config.limits.job_seconds)
-        except ErrandError as error:
+            line = self.process.ask(request.model_dump_json(), seconds=config.limits.job_seconds)
+        except NoAnswerError as error:
             return ShadowAnswer(note=str(error))
         finally:
             self._spool.delete([folder])

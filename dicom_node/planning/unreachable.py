@@ -8,7 +8,7 @@ from dicom_node.planning.routes import Route, tag_path
 from segmentation.manifest import Manifest
 
 
-def shadowed(routes: Sequence[Route], manifests: Sequence[Manifest]) -> dict[int, int]:
+def unreachable(routes: Sequence[Route], manifests: Sequence[Manifest]) -> dict[int, int]:
     """Each such route's number, and that of the route above it. `manifests` are their models'.
 
     It names only what is certain from the conditions, so it may miss some.

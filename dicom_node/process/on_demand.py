@@ -20,11 +20,11 @@ IDLE_SECONDS = 60.0
 LOOK_SECONDS = 0.05
 
 
-class ErrandError(Exception):
+class NoAnswerError(Exception):
     """The child died or hung."""
 
 
-class Errands:
+class OnDemandProcess:
     """For one thread, though any may `close` it."""
 
     def __init__(
@@ -59,9 +59,9 @@ class Errands:
                 return answer
         if self._is_closed:
             return None
-        raise ErrandError("its process died, perhaps for lack of memory")
+        raise NoAnswerError("its process died, perhaps for lack of memory")
 
-    def rest(self) -> None:
+    def stop_if_idle(self) -> None:
         """Call it when there is nothing to ask."""
         if time.monotonic() - self._last_used > IDLE_SECONDS:
             self._end()
@@ -90,7 +90,7 @@ class Errands:
                 is_suspended = not is_suspended
                 child.send_signal(signal.SIGSTOP if is_suspended else signal.SIGCONT)
             if not is_suspended and (left := left - LOOK_SECONDS) < 0:
-                raise ErrandError(f"it ran for longer than limits.job_seconds ({seconds:g})")
+                raise NoAnswerError(f"it ran for longer than limits.job_seconds ({seconds:g})")
         child.send_signal(signal.SIGCONT)
         answer = child.stdout.readline()
         return answer if answer.endswith("\n") else ""
@@ -102,7 +102,7 @@ class Errands:
                 child.kill()
 
 
-def run_errands(answer: Callable[[str], str]) -> None:
+def answer_requests(answer: Callable[[str], str]) -> None:
     """In the child: answer each request, and exit at once when the parent's pipe closes."""
     requests: SimpleQueue[bytes] = SimpleQueue()
 
