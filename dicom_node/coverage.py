@@ -11,7 +11,7 @@ SHORTEST_HEAD_MM = 100  # from the vertex to the base of the brain, generously
 
 
 def cut_short(volume: Volume, manifest: Manifest) -> str | None:
-    """Why the stack seems to end inside the head that its model needs whole.
+    """Return a reason if the stack seems to end inside a head that the model needs whole.
 
     A head tapers towards every end but the neck. Other anatomy gives no such sign.
     """

@@ -16,7 +16,7 @@ WITHOUT_RESULT = frozenset({MIXED, MOVED, FRAGMENT})  # no model is given such a
 
 
 class Hold(Record):
-    """A code for programs, which is one of the above or a model's own, and words for people."""
+    """A reason to wait for a person. The code is one of those above, or that of a model's doubt."""
 
     code: str
     message: str
@@ -55,7 +55,7 @@ class Transfer:
 def of_volume(
     transfer: Transfer, *, mixed: bool, slices: int, shortfall: str | None, all_announced: bool
 ) -> Holds:
-    """The one hold, if any, of a volume that is not all there.
+    """Return the one hold, if any, of a volume that is not all there.
 
     `shortfall` is what the headers show to be missing, and `all_announced` whether they announce
     a number of images that has been reached.
@@ -85,20 +85,20 @@ def of_volume(
 
 
 def of_contents(*, doubled: int, unsuited: str | None) -> Holds:
-    """The holds of a stack that a model can take, but perhaps should not."""
+    """Return the holds of a stack that a model can take, but perhaps should not."""
     twice = f"{doubled} of its positions have two images" if doubled else None
     return _held(DOUBLED, twice) + _held(UNSUITED, unsuited)
 
 
 def of_lacking_input(why: str | None) -> Holds:
-    """The hold of a result that should have used a series, or more of one, and could not."""
+    """Return the hold of a result for which a series was missing, wholly or in part."""
     if why and "incomplete" not in why:
         why = f"incomplete: {why}"
     return _held(INCOMPLETE, why)
 
 
 def of_series(name: str, holds: Holds) -> Holds:
-    """These holds, saying which of a study's series they are about."""
+    """Return the same holds, with the name of their series in front of each message."""
     return tuple(Hold(code=hold.code, message=f"{name}: {hold.message}") for hold in holds)
 
 
@@ -116,7 +116,7 @@ def before_sending(
     sent_before: bool = False,
     released: Sequence[str] | None = None,
 ) -> Holds:
-    """What keeps a finished result from going now.
+    """Return the holds that keep a finished result from being sent now.
 
     `released` lists the codes that a person has let pass, and is None if nobody has released
     it. A release is a review, but it does not cover a hold that has arisen since.
@@ -144,7 +144,7 @@ def is_incomplete(holds: Holds) -> bool:
 
 
 def caveat(holds: Holds) -> str | None:
-    """The word of warning that the description of a result with these holds opens with."""
+    """Return the warning that opens the series description of a result with these holds."""
     return "INCOMPLETE" if is_incomplete(holds) else "DOUBTFUL" if holds else None
 
 

@@ -1,4 +1,4 @@
-"""The whole job: the files of a stack or a study in, its result's files out."""
+"""The whole job: read a stack or a study, segment it, and write the result's files."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ NO_CONTRAST = "the header does not show a contrast-enhanced series"
 
 @dataclass
 class LoadedModel:
-    """A bundle with its weights in memory, which serves whatever becomes of its folder."""
+    """A bundle with its weights in memory. It keeps working if its folder changes."""
 
     bundle: Bundle
     segmenter: Segmenter = field(init=False)
@@ -55,7 +55,7 @@ def run_job(
 
 
 def make_result(spec: JobSpec, model: LoadedModel, *, root: Path) -> tuple[Result, Outcome]:
-    """The result in memory, and its outcome, which has no files yet."""
+    """Return the result in memory, and its outcome, which lists no files yet."""
     if model.bundle.digest != spec.digest:
         raise JobError(f"the model {spec.model} here is not the one that the job was planned for")
     manifest, timings = model.bundle.manifest, dict[str, float]()
@@ -85,7 +85,7 @@ def make_result(spec: JobSpec, model: LoadedModel, *, root: Path) -> tuple[Resul
 
 
 def _inputs(prediction: Prediction, loaded: Sequence[LoadedSource]) -> dict[str, LoadedSource]:
-    """What was used as each input, with the one that the masks lie on first."""
+    """Return the source that was used as each input. The one that the masks lie on is first."""
     used = sorted(prediction.inputs.items(), key=lambda each: each[1] != prediction.reference)
     return {name: loaded[at] for name, at in used}
 
@@ -97,7 +97,11 @@ def _holds(
     loaded: Sequence[LoadedSource],
     unreadable: dict[str, str],
 ) -> Holds:
-    """An incomplete series that was not used counts while an input is left open."""
+    """Collect the holds of a result.
+
+    An incomplete series that was not used holds it too, if one of the model's inputs was left
+    unfilled.
+    """
     found, is_open = spec.holds, len(prediction.inputs) < len(manifest.inputs)
 
     def lacking(label: str, why: str | None) -> Holds:

@@ -25,7 +25,10 @@ class LoadedSource:
 def load_sources(
     sources: Sequence[Source], *, root: Path
 ) -> tuple[list[LoadedSource], dict[str, str]]:
-    """Those that can be read, and why not for each other's key. Raises JobError if none can."""
+    """Return the sources that can be read, and by key the reason for each that can't.
+
+    Raises JobError if none can be read.
+    """
     loaded, unreadable = [], {}
     for source in sources:
         try:

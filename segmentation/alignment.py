@@ -154,7 +154,7 @@ def _optimise(
     first_step: float,
     last_step: float,
 ) -> None:
-    """Change ``transform`` in place."""
+    """Run the registration, which changes ``transform`` in place."""
     method.SetInitialTransform(transform, inPlace=True)
     method.SetOptimizerAsRegularStepGradientDescent(
         first_step, last_step, numberOfIterations=60, gradientMagnitudeTolerance=1e-9

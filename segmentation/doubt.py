@@ -26,7 +26,7 @@ UNFAMILIAR = Doubt(
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one pass shows.
+    """What one forward pass shows about how familiar its input is.
 
     Attributes:
         features: (n,), the mean of each of the network's deepest features over the inside.
@@ -66,7 +66,7 @@ def pooled(features: Tensor, inside: np.ndarray) -> Tensor:
 
 
 def certainty(values: np.ndarray, inside: np.ndarray) -> float:
-    """From logits (segments, *space), for the union of the segments."""
+    """Estimate the Dice of the union of the segments, from logits of shape (segments, *space)."""
     step = 1 + inside.size // SAMPLED
     logits = values.reshape(len(values), -1)[:, ::step].max(axis=0)[inside.ravel()[::step]]
     probabilities, found = torch.from_numpy(logits).sigmoid().numpy(), logits > 0

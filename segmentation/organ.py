@@ -58,7 +58,10 @@ class Organ:
 
     @classmethod
     def whole(cls, scan: Volume, settings: VolumeSettings) -> "Organ":
-        """All of a scan, for a model with no extractor. Its size is that of the body."""
+        """Take all of a scan as the organ, for a model with no extractor.
+
+        Its size is that of the body.
+        """
         grid, pixels = gridded(scan, settings)
         ml = np.count_nonzero(foreground(pixels[0])) * prod(grid.spacing) / 1000
         return cls(scan, grid, pixels, np.ones(grid.shape, bool), Extent(ml))

@@ -15,7 +15,10 @@ from segmentation.segmenter import Doubt
 
 
 class ForwardPass(NamedTuple):
-    """``logits`` are float32 (segments, *space), and above 0 within each segment."""
+    """What the network found.
+
+    ``logits`` are float32 (segments, *space), and above 0 within each segment.
+    """
 
     logits: np.ndarray
     evidence: Evidence

@@ -112,7 +112,7 @@ class Preprocessor:
         return Preparation(image, {name: inputs[name] for name in used}, doubts, left_out)
 
     def organ(self, image: Image) -> Organ:
-        """One series of a study, with its organ; that is all of it if there is no extractor."""
+        """Find the organ in one series of a study. With no extractor, it is the whole series."""
         volume = _volume(image)
         if len(volume.voxels) > 1:
             raise ValueError(f"each input has one channel, not {len(volume.voxels)}")
@@ -122,7 +122,7 @@ class Preprocessor:
 
     @torch.inference_mode()
     def probabilities(self, organ: Organ) -> np.ndarray:
-        """For each input, how likely the series' domain code says that it is that one."""
+        """Return the probability that the series is each input, by its domain code."""
         assert isinstance(self.generator, ContrastGenerator)
         alone = joined({"": organ}, {}, self._settings.model_copy(update={"symmetric": False}))
         logits = self.generator.classifier(self.generator.describe(alone.normalised()))

@@ -77,7 +77,10 @@ class Batches:
         return Batch(NetworkInput(*inputs), targets, known)
 
     def starting(self, step: int) -> Iterator[Batch]:
-        """Each is made while the one before is being learnt from."""
+        """Yield the batches from this step on.
+
+        Each is made while the network learns from the one before.
+        """
         with ThreadPoolExecutor(1) as maker:
             coming = maker.submit(self.__getitem__, step)
             for following in count(step + 1):

@@ -154,7 +154,7 @@ def _some(samples: Sequence[Sample]) -> Iterable[Sample]:
 
 
 def _fit(features: Tensor) -> FeatureGaussian:
-    """From (cases, copies, n)."""
+    """Fit a Gaussian to features of shape (cases, copies, n)."""
     features = features.flatten(0, 1)
     independent = (features.std(dim=0).double() + 1e-3).square().diag()
     precision = torch.lerp(features.double().T.cov(), independent, SHRINKAGE).inverse()

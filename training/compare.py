@@ -42,7 +42,7 @@ def comparison(
 
 
 def verdict(gains: Sequence[float]) -> str:
-    """From each patient's change in mean Dice, by Student's interval for their mean."""
+    """Say which model is better, by Student's interval for the patients' mean change in Dice."""
     count, mean = len(gains), float(np.mean(gains))
     if count < FEWEST_PATIENTS:
         return (

@@ -90,7 +90,7 @@ def _described(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> Sett
 
 
 def _found_segments(dataset: Dataset, fingerprint: Sequence[CaseFingerprint]) -> list[Settings]:
-    """Those that the layout names and some case has; or else one for each value."""
+    """Return the segments that the layout names and some case has, or else one for each value."""
     values = _values(fingerprint)
     if named := [each for each in dataset.segments if values.intersection(each["values"])]:
         return named
@@ -170,7 +170,7 @@ def _architecture(shape: np.ndarray, spacing: np.ndarray, settings: Settings) ->
 
 
 def _patch(shape: np.ndarray, spacing: np.ndarray, multiple: tuple[int, ...]) -> list[int]:
-    """As near a cube in millimetres as the image and the budget allow."""
+    """Choose a patch that is as near a cube in millimetres as the image and the budget allow."""
     patch = 2 * np.array(multiple)
     while True:
         growing = [

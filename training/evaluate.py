@@ -115,7 +115,7 @@ def write_report(results: Sequence[Result], folder: Path) -> None:
 
 
 def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    """By label, over the rows in which it is defined."""
+    """Return each label's mean over the rows in which it is defined."""
     labels = dict.fromkeys(label for row in rows for label in row)
     columns = {label: np.array([row.get(label, np.nan) for row in rows]) for label in labels}
     defined = {label: column[np.isfinite(column)] for label, column in columns.items()}

@@ -72,7 +72,7 @@ class Trainer:
         return self.history
 
     def step(self, batch: Batch) -> float:
-        """One update; returns the loss."""
+        """Update the weights on one batch, and return the loss."""
         schedule, network = self.recipe.training, self.predictor.network
         network.train(self.done < 1 - schedule.settle).zero_grad()
         with torch.autocast(self.predictor.network.device.type, enabled=self.mixed):

@@ -97,7 +97,7 @@ class Evaluation:
 
 
 def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
-    """One column of the table."""
+    """Score every method on one shift, which gives one column of the table."""
     models = {variant: source.model(variant) for variant in VARIANTS}
     plain, adaptive = models["plain"], models["adaptive"]
     evaluation = Evaluation(target.testing, plain)
@@ -115,7 +115,7 @@ def shift_rows(source: Domain, target: Domain) -> dict[str, Scores]:
 
 
 def adaptive_row(source: Domain, target: Domain) -> dict[str, Scores]:
-    """That column's main row alone, which needs only one model trained."""
+    """Score only the Adaptive UNet on one shift, which needs only one model trained."""
     model = source.model("adaptive")
     return {"Adaptive UNet": Evaluation(target.testing, model).score(model)}
 

@@ -56,7 +56,7 @@ class Archive:
             raise PeerError(self._explained("C-FIND", status))
 
     def modalities(self, study_uid: str) -> tuple[str, ...]:
-        """Those of a study's series."""
+        """Ask for the modalities of a study's series."""
         request = _request("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality="")
         answers = self.find(request)
         ours = (each for each in answers if each.text("StudyInstanceUID") in (study_uid, ""))
@@ -103,7 +103,7 @@ class Archive:
                 raise
 
     def _explained(self, service: str, status: Dataset) -> str:
-        """The peer's own comment is left out, as it may name the patient."""
+        """Explain a failure. The peer's own comment is left out, as it may name the patient."""
         node = self._config.node
         remedy = f"it must know {node.ae_title}, at port {node.port}, and let it query and retrieve"
         if (code := status.get("Status")) is None:
@@ -121,6 +121,6 @@ def _request(level: str, **keys: str) -> Dataset:
 
 
 def _as_header(answer: Dataset) -> Header:
-    """A peer's answer is written as carelessly as a file, so it is read as one."""
+    """Read a peer's answer as a file's header is read, since it may be as carelessly written."""
     encoded = encode(answer, bool(answer.original_encoding[0]), is_little_endian=True)
     return Header.read(encoded or b"", until=lambda _: False)

@@ -41,7 +41,11 @@ class Case:
 
 
 def cases(ledger: Ledger, *, released: bool, model: str = "") -> list[Case]:
-    """Of several jobs of the same images and model only one: a corrected one, then the newest."""
+    """Choose the cases to export.
+
+    Of several jobs with the same images and model, a corrected one is preferred, and then the
+    newest.
+    """
     jobs = [
         Case(job, False)
         for job in (ledger.corrections.released_jobs() if released else ())
@@ -60,7 +64,7 @@ def folder_name(text: str) -> str:
 
 class Exporter:
     def __init__(self, config: Config, ledger: Ledger, *, peer: str | None = None) -> None:
-        """Without `peer`, a job's sender and then its destinations are asked."""
+        """Deleted images come from `peer`, or else from a job's sender and its destinations."""
         self._config = config
         self._ledger = ledger
         self._archive = Archive(config, peer) if peer else None

@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 10
 
 
 def pull(archive: Archive, study: Study, ledger: Ledger, *, actor: str) -> str:
-    """Returns what came, in words."""
+    """Have a peer send a study once the node has time for it, and say in words what came."""
     _wait_for_a_lull(ledger)
     with ledger.batches.backfilling(study.uid):
         came = f"{archive.move(study)} object(s)"

@@ -16,7 +16,7 @@ USABLE_UID = re.compile(r"[\w.-]{1,64}", re.ASCII)  # anonymisers write letters;
 
 @dataclass(frozen=True)
 class Study:
-    """It names no patient."""
+    """A study that a peer has, described without naming its patient."""
 
     uid: str
     date: str
@@ -25,7 +25,7 @@ class Study:
 
 @dataclass(frozen=True)
 class Query:
-    """A study must pass every test that is given."""
+    """Which studies are wanted. A study must match every value that is given."""
 
     accession: str = ""
     patient_id: str = ""
@@ -55,7 +55,9 @@ class Query:
         return request
 
     def study(self, answer: Header) -> Study | None:
-        """None unless the answer shows a match: some peers ignore a key, or match it loosely.
+        """Return the study that an answer describes, or None unless the answer shows a match.
+
+        Some peers ignore a key, or match it loosely.
 
         Many state no modalities of a study. Such a study is returned with none.
         """
@@ -121,5 +123,5 @@ class Query:
 
 
 def _day(answer: Header) -> str:
-    """Old archives write a date with dots."""
+    """Return the Study Date as digits alone, since old archives write it with dots."""
     return re.sub("[^0-9]", "", answer.text("StudyDate"))[:8]

@@ -17,7 +17,7 @@ SMALLEST_SILENT_CAP = 2
 
 
 def find(archive: Archive, query: Query, *, limit: int) -> list[Study]:
-    """The newest first. Raises NodeError where it could return only some of them."""
+    """Find the studies, the newest first. Raises NodeError if it could find only some of them."""
     found, undecided, unstated = list[Study](), list[Study](), Counter[str]()
 
     def keep(study: Study) -> None:
@@ -41,7 +41,7 @@ def find(archive: Archive, query: Query, *, limit: int) -> list[Study]:
 
 
 def _answers(archive: Archive, whole: Query) -> Generator[Header, None, None]:
-    """One for each study. A range of dates whose answers may be capped is asked again in parts.
+    """Yield an answer for each study, asking again in parts where the answers may be capped.
 
     Some peers cap them and still report success. Unless a peer has shown that it would say so, any
     range with as many answers as the first is in doubt, and more studies than that prove a cap.

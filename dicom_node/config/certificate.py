@@ -7,7 +7,7 @@ from dicom_node.errors import ConfigError
 
 
 def load_certificate(context: ssl.SSLContext, certificate: Path, key: Path, *, table: str) -> None:
-    """`table` is the one that names the two files."""
+    """Load a certificate and its key. `table` is the table of settings that names the two files."""
     try:
         context.load_cert_chain(certificate, key, password="")
     except OSError as error:

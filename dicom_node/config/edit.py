@@ -172,5 +172,5 @@ def newly_named_variable(old: Values, new: Values) -> str | None:
 
 
 def _differences(old: Values, new: Values) -> str:
-    """The keys that differ. Never their values, which may be secrets."""
+    """Name the keys that differ, without their values, which may be secrets."""
     return ", ".join(key for key in {**old, **new} if old.get(key) != new.get(key)) or "no change"

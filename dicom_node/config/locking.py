@@ -9,7 +9,10 @@ from pathlib import Path
 
 @contextmanager
 def editing(path: Path) -> Iterator[None]:
-    """The lock is on the file's folder, since each edit replaces the file."""
+    """Lock a file against other editors.
+
+    The lock is on its folder, since each edit replaces the file.
+    """
     folder = os.open(path.resolve().parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)

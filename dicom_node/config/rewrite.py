@@ -11,7 +11,7 @@ from dicom_node.spool.durable import put_in_place
 
 
 def rewrite(path: Path, text: str) -> None:
-    """All or nothing, keeping the mode, owner and line ends.
+    """Replace a file's text atomically, keeping its mode, owner and line ends.
 
     A new file is private to its folder's owner.
     """

@@ -47,6 +47,6 @@ def publish(config: Config, ledger: Ledger) -> None:
 
 
 def published(ledger: Ledger) -> Running | None:
-    """None if no node has run on this ledger yet."""
+    """Return the settings that the node runs on, or None if no node has run on this ledger yet."""
     text = ledger.signals.latest(Signal.SETTINGS).text
     return Running.model_validate_json(text) if text else None

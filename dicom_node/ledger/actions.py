@@ -75,7 +75,10 @@ class Actions:
         return f"job {job_id} will be segmented again"
 
     def _release(self, job: Job, actor: str, action: str) -> None:
-        """The planner confirms it before it goes: its patient or route may have changed since."""
+        """Record a release, and have the batch planned again before anything is sent.
+
+        Its patient or route may have changed while the job was held.
+        """
         self._history.released(job, [hold.code for hold in self._outbox.holds(job)])
         self._batches.plan_again(job.batch_id)
         self._outbox.settle(job.id, actor=actor, action=action)

@@ -1,4 +1,4 @@
-"""How each job's masks agree with corrections, and its shadows' with its own."""
+"""How well each job's masks agree with people's corrections, and with shadow models."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,7 +39,11 @@ class Agreements:
         self._db = db
 
     def enter(self, job: Job, comparison: Comparison) -> None:
-        """Call it in a transaction. A version is scored once on a correction, or on a job."""
+        """Record a comparison, inside the caller's transaction.
+
+        It replaces any earlier one of that model version with the same correction, or on the same
+        job.
+        """
         model, correction_id = comparison.model, comparison.correction_id
         version = model.name, model.version, comparison.is_shadow
         same = "correction_id = ?" if correction_id else "job_id = ? AND correction_id IS NULL"
@@ -64,12 +68,12 @@ class Agreements:
         self._count_the_newest({job.id, *earlier})
 
     def withdraw(self, correction_id: int) -> None:
-        """Call it in a transaction."""
+        """Delete the comparisons with a correction, inside the caller's transaction."""
         sql = "DELETE FROM agreements WHERE correction_id = ? RETURNING job_id"
         self._count_the_newest(set(self._db.column(sql, correction_id)))
 
     def of(self, job_id: int) -> list[Comparison]:
-        """Those that count, the live model's first."""
+        """Return the comparisons that count for a job, with those of the live model first."""
         found: dict[tuple[Model, bool, int | None], list[Agreement]] = {}
         sql = "SELECT * FROM agreements WHERE job_id = ? AND +counts ORDER BY is_shadow, rowid"
         for row in self._db.run(sql, job_id):

@@ -47,7 +47,9 @@ class Arrivals:
     def add(
         self, arrival: Arrival, *, series_uid: str, study_uid: str, study: str, wait: Wait
     ) -> None:
-        """Enter an object, which leaves its batch unplanned. One with no series is a batch alone.
+        """Enter an object, and mark its batch as unplanned.
+
+        An object with no series gets a batch of its own.
 
         The row is not flushed: the file is, and the node enters at its start any that it finds.
         """
@@ -83,7 +85,9 @@ class Arrivals:
 
     @contextmanager
     def replaying(self, learnt: Sequence[Entry]) -> Iterator[None]:
-        """Enter meanwhile what only the spool has. `learnt` is what only the journal had.
+        """Wrap the entering of images that only the spool has, then replay `learnt`.
+
+        Those are the history's entries that only the journal had.
 
         The spool shows some of the corrections and the journal all, so the journal's order counts.
         """
@@ -99,7 +103,7 @@ class Arrivals:
                     self._plan_study_again(study)
 
     def _had_before(self, arrival: Arrival, copy: int) -> bool:
-        """Whether the object goes back to details of its own, and so undoes a correction."""
+        """Whether an earlier copy had these details, so that this one undoes a correction."""
         sql = f"SELECT 1 FROM ({COPIES}) WHERE details = ?2 AND id < ?3"
         return bool(self._db.value(sql, arrival.sop_uid, arrival.details, copy))
 
@@ -108,7 +112,7 @@ class Arrivals:
             self._plan_study_again(study)
 
     def _plan_study_again(self, study: str) -> None:
-        """Whatever else has the details that were corrected may be wrong too."""
+        """Plan a study again, as its other series may have the details that were corrected."""
         self._batches.unplan("study = ? AND touched IS NOT NULL", study, wait=Wait.NOTHING)
 
     def _move(self, sop_uid: str, batch_id: int, *, by: int, wait: Wait) -> None:
@@ -130,7 +134,7 @@ class Arrivals:
                 self._history.missed(series_uid, sop_uid, study)
 
     def _miss(self, sop_uid: str, series_uid: str, study: str = "") -> bool:
-        """Returns whether the object is still missing."""
+        """Note a missed object, and return whether it is still missing."""
         with self._db.transaction():
             if is_missing := self._db.run(
                 """REPLACE INTO missed SELECT ?1, ?2, ?3 WHERE NOT EXISTS
@@ -161,7 +165,7 @@ class Arrivals:
         )
 
     def last_slice_from(self, calling_ae: str) -> list[tuple[str, str]]:
-        """The series and the path of this sender's latest slice, if its series is arriving."""
+        """Return the series and path of a sender's latest slice, if it is still arriving."""
         rows = self._db.run(
             """SELECT series_uid, path FROM batches JOIN instances ON batch_id = batches.id
                WHERE planned < revision AND wait = ?
@@ -172,12 +176,12 @@ class Arrivals:
         return [(series_uid, path) for series_uid, path in rows]
 
     def of(self, batch_id: int) -> list[Arrival]:
-        """The oldest first."""
+        """Return the arrivals of a batch, the oldest first."""
         sql = f"SELECT {COLUMNS} FROM instances WHERE batch_id = ? ORDER BY id"
         return [Arrival(**row) for row in self._db.run(sql, batch_id)]
 
     def undescribed(self) -> dict[int, list[Arrival]]:
-        """By batch, the kept objects whose details are not known, as format 1 recorded none."""
+        """Return, by batch, the kept objects from format 1, which recorded no details."""
         rows = self._db.run(
             f"""SELECT batch_id, {COLUMNS} FROM instances INDEXED BY instances_kept
                 WHERE path IS NOT NULL AND details IS NULL"""
@@ -196,7 +200,7 @@ class Arrivals:
                 self._db.run("UPDATE instances SET details = ? WHERE id = ?", digest, arrival_id)
 
     def keep_checksums(self, checksums: Mapping[int, str]) -> None:
-        """Each is of the arrival with that ID, as planning has read it."""
+        """Store the checksums that planning has computed, given by the IDs of their arrivals."""
         with self._db.unflushed():
             for arrival_id, checksum in checksums.items():
                 self._db.run("UPDATE instances SET checksum = ? WHERE id = ?", checksum, arrival_id)
@@ -206,13 +210,16 @@ class Arrivals:
         return {*kept, *self._refetches.paths().values()}
 
     def paths_in(self, series_uid: str) -> dict[str, str | None]:
-        """By UID, each object that a series has had and that has not moved to another."""
+        """Return the path of each object of a series by its UID, unless it has moved to another.
+
+        The path is None if the file has been deleted.
+        """
         sql = """SELECT sop_uid, path FROM batches JOIN instances ON batch_id = batches.id
                  WHERE key = ? AND moved_by IS NULL ORDER BY instances.id"""
         return dict(map(tuple, self._db.run(sql, f"series {series_uid}")))
 
     def forget(self, batch_id: int) -> None:
-        """Let go of a series' images, unless more have come since it was planned."""
+        """Delete a series' images, unless more have come since it was planned."""
         settled = "SELECT series_uid FROM batches WHERE id = ? AND (planned = revision OR wait < ?)"
         for series_uid in self._db.column(settled, batch_id, Wait.PAUSE):
             self._db.run("DELETE FROM missed WHERE series_uid = ?", series_uid)
@@ -223,5 +230,5 @@ class Arrivals:
 
 
 def _after(series_uid: str) -> str:
-    """Stands for the UID of whichever image would have come next."""
+    """Return a stand-in for the UID of the image that would have come next in a series."""
     return f"after {series_uid}"

@@ -50,18 +50,18 @@ class Attempts:
         return self._jobs.where("state = 'running'")
 
     def stalled_since(self) -> float | None:
-        """Since when jobs have been queued with no worker taking any. None if none waits."""
+        """Return since when queued jobs have waited with no worker taking any, or else None."""
         oldest = self._db.value("SELECT min(updated) FROM jobs WHERE state = 'queued'")
         if oldest is None or self.running():
             return None
-        last = self._db.value(  # the latest news of the job that was taken last
+        last = self._db.value(  # the latest change to the job that was taken last
             """SELECT updated FROM jobs
                WHERE id = (SELECT job_id FROM attempts ORDER BY rowid DESC LIMIT 1)"""
         )
         return max(oldest, last or 0)
 
     def is_a_model_unserved(self, since: float) -> bool:
-        """Whether some model's live jobs have waited since then with none of them taken."""
+        """Whether some model's live jobs have waited since before `since`, with none taken."""
         return bool(
             self._db.value(
                 """SELECT 1 FROM (SELECT DISTINCT model FROM jobs
@@ -87,13 +87,13 @@ class Attempts:
                 self._results.enter(current, outcome)
 
     def fail(self, job: Job, reason: str) -> None:
-        """The input is at fault: another attempt would end the same way."""
+        """Fail a job whose input is at fault, so that another attempt would end the same way."""
         with self._still(job, State.RUNNING) as current:
             if current:
                 self._jobs.move(current, State.FAILED, reason)
 
     def lose(self, job: Job, reason: str, *, allowed: int) -> None:
-        """The worker died or hung: queue the job again, unless it has done so too often."""
+        """Queue a job again after its worker died or hung, or fail it after `allowed` times."""
         with self._still(job, State.RUNNING) as current:
             if current and (losses := current.losses + 1) < allowed:
                 self._jobs.move(
@@ -103,7 +103,7 @@ class Attempts:
                 self._jobs.move(current, State.FAILED, f"gave up after {losses} attempts: {reason}")
 
     def refuse(self, job: Job, reason: str) -> None:
-        """The worker is at fault, not the job: leave it to another, or to a later moment."""
+        """Queue a job again after a pause, because its worker was at fault and the job was not."""
         with self._still(job, State.QUEUED, State.RUNNING) as current:
             if not current:
                 return
@@ -118,14 +118,17 @@ class Attempts:
                 self._jobs.move(current, State.QUEUED, reason)
 
     def _awaited_models(self) -> Iterator[str]:
-        """One look-up for each, where DISTINCT would walk the whole queue."""
+        """Yield each model that has queued jobs.
+
+        It takes one index look-up for each, where DISTINCT would walk the whole queue.
+        """
         model = ""
         while model := self._db.value(f"SELECT min(model) FROM {QUEUE} AND model > ?", model):
             yield model
 
     @contextmanager
     def _still(self, job: Job, *states: State) -> Iterator[Job | None]:
-        """A transaction, with the job if it is in one of `states` and at the same attempt."""
+        """In a transaction, yield the job if it is still in one of `states` at this attempt."""
         with self._db.transaction():
             found = self._jobs.where("id = ? AND attempt = ?", job.id, job.attempt)
             yield next((current for current in found if current.state in states), None)

@@ -47,7 +47,7 @@ class Audit:
         time: float | None = None,
         is_typed: bool = False,
     ) -> None:
-        """`is_typed` says that a person wrote `detail`, which is therefore not logged."""
+        """Record and log an event. If `is_typed`, a person wrote `detail`, so it is not logged."""
         actor, detail = printable(actor), printable(detail)
         time = self._db.now() if time is None else time
         self._db.insert(
@@ -70,7 +70,10 @@ class Audit:
         until: float | None = None,
         before: int | None = None,
     ) -> list[Event]:
-        """The newest first, from the event below `before`. Each word of `text` must occur."""
+        """Return events, the newest first.
+
+        They have IDs below `before`, and contain each word of `text`.
+        """
         line = "actor || ' ' || action || ' ' || detail"
         tests = [
             *((f"{line} GLOB ?", f"*{in_any_case(word)}*") for word in text.split()),
@@ -102,5 +105,5 @@ class Audit:
             )
 
     def refusals(self) -> list[Refusal]:
-        """The newest first."""
+        """Return the refused callers, the newest first."""
         return [Refusal(**row) for row in self._db.run("SELECT * FROM refusals ORDER BY time DESC")]

@@ -47,7 +47,7 @@ class Batches:
         self._db = db
 
     def unplanned(self, *, limit: int = -1) -> list[Batch]:
-        """Live ones first, then backfill, then those that are only to be looked at again."""
+        """Return the unplanned batches: live ones, then backfill, then those for spare time."""
         rows = self._db.run(
             """SELECT id, key, series_uid, study, wait, backfill, received, revision FROM batches
                WHERE planned < revision ORDER BY wait = 0, backfill, received LIMIT ?""",
@@ -58,7 +58,7 @@ class Batches:
     def add_to(
         self, key: str, *, series_uid: str, study: str, wait: Wait, backfill: bool, time: float
     ) -> int:
-        """Note news for a batch, which is made if need be. Returns its ID."""
+        """Mark a batch as changed, creating it if need be, and return its ID."""
         batch_id = self._db.value(
             """INSERT INTO batches (key, series_uid, study, received, touched, backfill)
                VALUES (?1, ?2, ?3, ?4, ?4, ?5)
@@ -72,7 +72,10 @@ class Batches:
         self.unplan("id = ?", batch_id, wait=wait)
 
     def unplan(self, condition: str, *parameters: object, wait: Wait) -> None:
-        """For the ledger's own parts: `condition` is SQL. The studies of these series follow."""
+        """Mark as unplanned the batches that meet an SQL condition, and their studies.
+
+        Only the ledger's own parts call this.
+        """
         with self._db.transaction():
             for batch_id in self._db.column(
                 f"""UPDATE batches SET revision = revision + 1, wait = max(wait, ?), touched = ?
@@ -86,7 +89,10 @@ class Batches:
                 )
 
     def mark_planned(self, batch: Batch, routing: str) -> bool:
-        """False, and nothing is done, if the batch has had news since it was read."""
+        """Mark a batch as planned.
+
+        Returns False, and does nothing, if it has changed since it was read.
+        """
         sql = """UPDATE batches SET planned = revision, wait = 0, routing = ?, touched = ?
                  WHERE id = ? AND revision = ? RETURNING id"""
         return bool(self._db.run(sql, routing, self._db.now(), batch.id, batch.revision))
@@ -101,7 +107,10 @@ class Batches:
             self.unplan(f"routing != ? AND {having}", routing, wait=wait)
 
     def confirm_what_is_sending(self) -> None:
-        """At a start: the ledger may be a backup, and the spool may have lost its files."""
+        """Have every batch that is sending planned again, when the node starts.
+
+        The ledger may be a backup, and the spool may have lost its files.
+        """
         sending = """SELECT batch_id FROM jobs WHERE state = 'sending'
                      OR (state = 'held' AND result NOTNULL AND folder ISNULL)"""
         members = f"SELECT batch_id FROM candidates WHERE study_id IN ({sending})"
@@ -113,7 +122,7 @@ class Batches:
 
     @contextmanager
     def backfilling(self, study_uid: str) -> Iterator[None]:
-        """What arrives of this study meanwhile waits behind live work."""
+        """Within this block, what arrives of the study is backfill, and waits for live work."""
         expires = self._db.now() + BACKFILL_SECONDS
         self._db.run("REPLACE INTO backfills VALUES (?, ?)", study_uid, expires)
         try:

@@ -43,7 +43,10 @@ class Corrections:
     _audit: Audit
 
     def notice(self, batch: Batch, segs: Sequence[ReceivedSeg]) -> None:
-        """A SEG that has come before is looked at again, in case its result has come too."""
+        """Enter SEGs to be compared.
+
+        One that has come before is compared again, in case its result has come since.
+        """
         for seg in segs:
             self._db.run(
                 f"""INSERT INTO corrections (batch_id, received, {", ".join(vars(seg))})
@@ -54,7 +57,7 @@ class Corrections:
             )
 
     def next_due(self) -> Correction | None:
-        """One that is to be compared, and whose study has no result in the making."""
+        """Return a SEG that waits to be compared, and whose study has no result in the making."""
         rows = self._db.run(
             """SELECT corrections.* FROM corrections INDEXED BY corrections_due
                JOIN batches AS own ON own.id = batch_id WHERE is_due
@@ -75,7 +78,11 @@ class Corrections:
     def enter(
         self, correction: Correction, results: Sequence[KeptResult], answer: CorrectionAnswer
     ) -> None:
-        """One that was matched stays so though the masks are gone, unless it proves no truth."""
+        """Record how a SEG compared with the results of its study.
+
+        A SEG that was matched before stays matched if the masks are gone, unless it turns out that
+        no person made it.
+        """
         with self._db.transaction():
             sql = "UPDATE corrections SET is_due = is_due - ? WHERE id = ?"
             self._db.run(sql, correction.is_due, correction.id)
@@ -102,7 +109,7 @@ class Corrections:
         return Correction(**row)
 
     def each(self, *, also_ignored: bool = False) -> Iterator[Correction]:
-        """The oldest first."""
+        """Yield the corrections, the oldest first."""
         sql = "SELECT * FROM corrections WHERE ? OR state != 'ignored' ORDER BY id"
         return (Correction(**row) for row in self._db.run(sql, also_ignored))
 
@@ -110,7 +117,7 @@ class Corrections:
         return self._jobs.where("id IN (SELECT job_id FROM corrections) ORDER BY id")
 
     def released_jobs(self) -> list[Job]:
-        """The results that a person let go, but for any whose images have a correction."""
+        """Return the jobs that a person released, except those whose images have a correction."""
         return self._jobs.where(
             """verdict = 'released' AND state IN ('sending', 'delivered') AND superseded_by IS NULL
                AND id NOT IN (SELECT job_id FROM agreements WHERE correction_id NOTNULL)
@@ -120,7 +127,7 @@ class Corrections:
     def _conclude(
         self, correction: Correction, state: str, reason: str, job_id: int | None = None
     ) -> None:
-        """The skipped job that stands for the SEG says so too."""
+        """Store the verdict on a SEG, and add it to the reason of the SEG's own skipped job."""
         self._db.run(
             "UPDATE corrections SET state = ?, reason = ?, job_id = ? WHERE id = ?",
             *(state, printable(reason), job_id, correction.id),

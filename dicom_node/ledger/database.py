@@ -33,7 +33,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. An inner transaction is part of the outer one."""
+        """Open a transaction. One that is opened inside another is part of the outer one."""
         with self._lock:
             if self._connection.in_transaction:
                 yield

@@ -15,7 +15,7 @@ from dicom_node.logs import printable
 
 LONGEST_PAUSE = 300.0
 
-# Nothing goes out while its batch has news, such as a late slice or a corrected patient, or was
+# Nothing goes out while its batch is unplanned, as after a late slice or a correction, or was
 # planned by other routes and models than those of this moment.
 _SENDABLE = """deliveries JOIN jobs ON jobs.id = job_id JOIN batches ON batches.id = batch_id
                WHERE deliveries.state = 'pending' AND planned = revision AND routing = ?"""
@@ -75,7 +75,10 @@ class Deliveries:
         return "stored by " + ", ".join(f"{d.peer} ({d.note})" if d.note else d.peer for d in done)
 
     def reset(self, job_id: int, *, also_delivered: bool) -> None:
-        """Forget the tries so far, and perhaps that some destinations have the result."""
+        """Forget the tries so far.
+
+        With `also_delivered`, also forget which destinations have the result.
+        """
         self._db.run(
             """UPDATE deliveries SET state = 'waiting', stored = iif(?1, '[]', stored)
                WHERE job_id = ?2 AND state != 'dropped' AND (?1 OR state != 'delivered')""",
@@ -83,7 +86,10 @@ class Deliveries:
         )
 
     def start(self, job_id: int) -> bool:
-        """Begin sending to each destination that lacks the result. False if all are under way."""
+        """Begin sending to each destination that lacks the result.
+
+        Returns False if there was none to begin.
+        """
         return bool(
             self._db.run(
                 """UPDATE deliveries
@@ -97,7 +103,11 @@ class Deliveries:
         return self._db.column("SELECT DISTINCT peer FROM deliveries WHERE state = 'pending'")
 
     def due(self, peer: str, routing: str, limit: int = 50) -> list[Delivery]:
-        """A try that lies further off than any pause is due too, as the clock has gone back."""
+        """Return the deliveries to a peer that should be tried now.
+
+        That includes any whose next try is further off than the longest pause, since the clock must
+        have gone back.
+        """
         now = self._db.now()
         rows = self._db.run(
             f"""SELECT deliveries.* FROM {_SENDABLE} AND peer = ? AND next_try NOT BETWEEN ? AND ?
@@ -111,18 +121,21 @@ class Deliveries:
         return bool(self._db.value(sql, routing, delivery.job_id, delivery.peer))
 
     def stored(self, delivery: Delivery, name: str) -> None:
-        """The peer acknowledged one file, which a later try need not send again."""
+        """Note that the peer acknowledged one file, so that a later try does not send it again."""
         self._update(delivery, "stored = json_insert(stored, '$[#]', ?)", name)
 
     def succeed(self, delivery: Delivery, note: str = "") -> None:
-        """The history hears of it even if the job has been discarded or superseded meanwhile."""
+        """Note that the peer has the whole result.
+
+        The history records that even if the job has been discarded or superseded meanwhile.
+        """
         with self._db.transaction():
             job, outcome = self._jobs.get(delivery.job_id), self._jobs.outcome(delivery.job_id)
             self._history.stored(job, delivery.peer, outcome.seg_uids if outcome else ())
             self._end(delivery, "delivered", note)
 
     def lose_result(self, delivery: Delivery, note: str) -> None:
-        """Its files are gone or damaged, so the job fails, and a retry makes them again."""
+        """Fail a job whose result's files are gone or damaged. A retry makes them again."""
         with self._db.transaction():
             if self._pending(delivery):
                 job = self._jobs.get(delivery.job_id)
@@ -154,7 +167,7 @@ class Deliveries:
                 self._audit.record(NODE, "postponed", reason, job_id=delivery.job_id)
 
     def retry_now(self, peer: str) -> None:
-        """The peer is back: end the pauses."""
+        """Make all of a peer's pending deliveries due at once, as when the peer is back."""
         self._db.run(
             "UPDATE deliveries SET next_try = 0 WHERE peer = ? AND state = 'pending'", peer
         )

@@ -11,7 +11,10 @@ DELIVERY_SECONDS = 3600
 
 
 def is_running(ledger: Ledger) -> bool:
-    """A heartbeat from the future is as old as its distance: the clock has gone back."""
+    """Whether the node has sent a heartbeat lately.
+
+    A heartbeat that lies far in the future does not count, since the clock must have gone back.
+    """
     return abs(ledger.now() - ledger.signals.latest(Signal.HEARTBEAT).time) < SILENT_SECONDS
 
 

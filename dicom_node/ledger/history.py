@@ -34,7 +34,10 @@ class History:
             self._add("discarded", job, key)
 
     def offered(self, job: Job, peer: str, segs: Sequence[str]) -> None:
-        """Call it before the first byte leaves."""
+        """Note that a peer may hold these SEGs from now on.
+
+        Call it before the first byte leaves.
+        """
         self._add_once("offered", job, peer, segs)
 
     def stored(self, job: Job, peer: str, segs: Sequence[str]) -> None:
@@ -44,7 +47,10 @@ class History:
         self._add("missed", None, series_uid, detail=[sop_uid, study])
 
     def set_outdated(self, details: str, study: str, *, is_outdated: bool) -> bool:
-        """Note whether a digest of patient and study details is wrong. Returns if that is news."""
+        """Note whether a digest of patient and study details is outdated.
+
+        Returns whether that is a change.
+        """
         if is_news := self.is_outdated(details) != is_outdated:
             self._add("outdated" if is_outdated else "reinstated", None, details, detail=[study])
         return is_news
@@ -58,7 +64,7 @@ class History:
         return set(self._db.column("SELECT key FROM history WHERE action = 'outdated'"))
 
     def sent_by_format_1(self, stack: str, model: str | None) -> list[int]:
-        """How many frames each result has that format 1 made of a stack, and a peer may hold."""
+        """Return the frame count of each result of a stack that format 1 may have sent."""
         return self._db.column(
             """SELECT json_extract(detail, '$[1]') FROM history AS result
                WHERE key = ? AND action = 'migrated' AND json_extract(detail, '$[0]') = ?
@@ -101,12 +107,15 @@ class History:
         return {peer: bool(stored) for peer, stored in self._db.run(sql, job.id, job.result)}
 
     def with_peers_holding(self, job: Job, reason: str) -> str:
-        """`reason`, followed by who holds the result of a job that goes no further."""
+        """Return `reason`, followed by the peers that hold or may hold the job's result."""
         peers = self.at_peers(job).items()
         return "; ".join([reason, *(f"{p} {'has' if has else 'may have'} it" for p, has in peers)])
 
     def catch_up(self) -> list[Entry]:
-        """Give the ledger and the journal what only the other has. Returns the ledger's gain."""
+        """Give the ledger and the journal the entries that only the other has.
+
+        Returns those that were added to the ledger.
+        """
         count = self._db.value("SELECT count(*) FROM history")
         latest = self._journal.entries(only_latest=True)
         if self._journal.count() == count and all(map(self._is_known, latest)):

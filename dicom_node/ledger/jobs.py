@@ -69,11 +69,11 @@ class Job:
 
     @property
     def made_by(self) -> Model:
-        """The model that made its result, or else the one that is to."""
+        """The model that made the job's result, or that will make it."""
         return Model(name=self.model_name, version=self.model_version)
 
     def attempt_in(self, spool: Path) -> Attempt | None:
-        """Its latest attempt, unless it has no folder."""
+        """Return the job's latest attempt in this spool, or None if the job has no folder."""
         return Attempt(spool / self.folder, self.attempt) if self.folder else None
 
     def summary(self) -> dict[str, object]:
@@ -98,7 +98,7 @@ class Jobs:
         self._audit = audit
 
     def where(self, condition: str, *parameters: object) -> list[Job]:
-        """For the ledger's own parts: `condition` is SQL."""
+        """Return the jobs that meet an SQL condition. Only the ledger's own parts call this."""
         rows = self._db.run(f"SELECT * FROM jobs WHERE {condition}", *parameters)
         return [Job(**row) for row in rows]
 
@@ -111,7 +111,7 @@ class Jobs:
         return self.where("batch_id = ? ORDER BY id", batch_id)
 
     def each(self, state: State | None = None) -> Iterator[Job]:
-        """The oldest first, a page in memory at a time."""
+        """Yield the jobs, the oldest first, with only one page of them in memory at a time."""
         only, parameters = ("AND state = ?", [state]) if state else ("", [])
         last = 0
         while page := self.where(f"id > ? {only} ORDER BY id LIMIT {PAGE}", last, *parameters):
@@ -123,12 +123,15 @@ class Jobs:
         return dict.fromkeys(State, 0) | {State(state): count for state, count in rows}
 
     def spec(self, job_id: int) -> JobSpec | None:
-        """None for a job with nothing to run, and once retention has deleted its images."""
+        """Return a job's spec.
+
+        It has none if there is nothing to run, or retention has deleted its images.
+        """
         text = self._db.value("SELECT spec FROM work WHERE job_id = ?", job_id)
         return JobSpec.model_validate_json(text) if text else None
 
     def set_spec(self, job: Job, spec: JobSpec) -> JobSpec:
-        """Returns it as it is kept, with the UIDs that this job supersedes."""
+        """Store a job's spec with the UIDs of the SEGs that it supersedes, and return that."""
         earlier = self.outcome(job.supersedes) if job.supersedes else None
         spec = spec.model_copy(update={"supersedes": earlier.seg_uids if earlier else ()})
         self._db.run(
@@ -167,7 +170,7 @@ class Jobs:
         return self.where("model_version = '' AND result NOTNULL AND folder NOTNULL")
 
     def compare_again(self, study_uid: str) -> None:
-        """The study has new masks, with which any correction is to be compared."""
+        """Have a study's corrections compared again, because the study has new masks."""
         sql = """UPDATE corrections SET is_due = is_due + 1
                  WHERE study_uid = ? AND state != 'ignored'"""
         self._db.run(sql, study_uid)

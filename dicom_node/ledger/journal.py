@@ -16,7 +16,10 @@ Entry = Mapping[str, str]
 
 
 class Journal:
-    """Write to it only inside a transaction of the ledger, which keeps other processes out."""
+    """The journal's file.
+
+    Write to it only inside a transaction of the ledger, which keeps other processes out.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -51,12 +54,15 @@ class Journal:
                     yield {field: entry[field] for field in FIELDS}
 
     def count(self) -> int:
-        """How many entries were ever begun."""
+        """Count the entries, including any that a crash left unfinished."""
         with suppress(FileNotFoundError), self._path.open("rb") as journal:
             return sum(piece.count(b"\n") for piece in iter(partial(journal.read, 1 << 20), b""))
         return 0
 
 
 def _line(entry: Entry) -> str:
-    """The line break comes first, so that a line which a crash tore spoils no other."""
+    """Encode an entry.
+
+    The line break comes first, so that a line torn by a crash spoils no other.
+    """
     return "\n" + json.dumps({"format": 1, **entry})

@@ -28,7 +28,11 @@ MIGRATIONS = (
 
 
 def migrate(connection: sqlite3.Connection, path: Path, *, has_lock: bool) -> None:
-    """`has_lock`: the caller is the node. Nobody else may upgrade a ledger that a node is using."""
+    """Bring the ledger to today's format.
+
+    `has_lock` says that the caller is the node, since nobody else may upgrade a ledger that a node
+    is using.
+    """
     if _format(connection, path) == len(MIGRATIONS):
         return
     with ExitStack() as stack:
@@ -56,7 +60,7 @@ def _format(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def _run(connection: sqlite3.Connection, script: Path) -> None:
-    """A statement at a time, as `executescript` would commit."""
+    """Run a script one statement at a time, because `executescript` would commit."""
     statement = ""
     for line in script.read_text().splitlines(keepends=True):
         if sqlite3.complete_statement(statement := statement + line):

@@ -1,4 +1,4 @@
-"""May it go, and where? The result, the policy and the history meet here and nowhere else."""
+"""Whether a result may be sent, and where. The result, policy and history meet only here."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Outbox:
     _history: History
 
     def holds(self, job: Job) -> Holds:
-        """What keeps a job's result from going now."""
+        """Return the holds that keep a job's result from being sent now."""
         outcome, spec = self._jobs.outcome(job.id), self._jobs.spec(job.id)
         if outcome is None:
             return ()
@@ -39,7 +39,7 @@ class Outbox:
         )
 
     def settle(self, job_id: int, *, actor: str = NODE, action: str | None = None) -> None:
-        """Bring a job that has a result to the state that it is due: held, sending or delivered.
+        """Move a job that has a result to its proper state: held, sending or delivered.
 
         Call it in a transaction. If the result's files are gone, they are made again.
         """
@@ -59,7 +59,10 @@ class Outbox:
             self._jobs.move(job, state, reason, actor=actor, action=action)
 
     def offer(self, delivery: Delivery, routing: str) -> bool:
-        """Note that bytes are about to leave. False if the result must no longer go."""
+        """Note that bytes are about to leave.
+
+        Returns False if the result must no longer be sent.
+        """
         with self._db.transaction():
             if not self._deliveries.is_sendable(delivery, routing):
                 return False

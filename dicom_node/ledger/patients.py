@@ -1,4 +1,4 @@
-"""Whose images a job is for. It is read from the images each time: the ledger keeps no name."""
+"""The patient of a job, which is read from its images each time, as the ledger keeps no name."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class Patient:
 
 
 def patient_of(job: Job, ledger: Ledger, spool: Path) -> Patient | None:
-    """None once the spool has none of the job's images."""
+    """Read a job's patient from its images. Returns None once the spool has none of them."""
     found = (patient_in(spool / path) for path in islice(_paths(job, ledger), MOST_TRIED))
     own = (p for p in found if p and p.patient_id.strip()[:LONGEST_TEXT] == job.patient_id)
     return next(own, None)
@@ -67,7 +67,7 @@ def _paths(job: Job, ledger: Ledger) -> Iterator[Path | str]:
 
 
 def _name(written: str) -> str:
-    """Such as "Doe, Jane Mary", followed by the name in any other script."""
+    """Format a Person Name as "Doe, Jane Mary", followed by the name in any other script."""
     forms = []
     for group in written.split("="):
         family, *others = group.split("^")

@@ -42,7 +42,7 @@ class Plans:
     ) -> bool:
         """Keep the jobs that `plan` still calls for, add what is new and supersede the rest.
 
-        Returns False, and does nothing, if the batch has had news since it was read.
+        Returns False, and does nothing, if the batch has changed since it was read.
 
         Args:
             routing: The digest of the routes and models that the plan was made by.
@@ -75,7 +75,10 @@ class Plans:
         return True
 
     def _standing(self, planned: PlannedJob, alike: Sequence[Job]) -> Job | None:
-        """The job that is this one already. What a peer may hold stands even once superseded."""
+        """Find the existing job that already is this planned one.
+
+        A superseded job counts too, if a peer may hold its result.
+        """
         for job in alike:
             has_same_files = job.result is None or job.checksum in planned.checksums
             if has_same_files and (job.state != State.SUPERSEDED or self._history.at_peers(job)):

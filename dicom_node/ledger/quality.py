@@ -12,7 +12,7 @@ Against = Literal["correction", "live"]
 
 @dataclass(frozen=True)
 class Sums:
-    """Figures on `count` results or comparisons, which can be added up."""
+    """Figures that are summed over `count` results or comparisons."""
 
     count: int = 0
 
@@ -42,7 +42,7 @@ class Scores(Sums):
 
 
 class Group(NamedTuple):
-    """What a figure is of. Period 0 is the first, and the only one of a total."""
+    """What a figure is counted for. Periods count from 0, and a total has only period 0."""
 
     name: str
     version: str
@@ -65,13 +65,13 @@ class ShadowRuns(Sums):
 
 
 class Quality:
-    """Each query reads one covering index, in the order of its groups."""
+    """The queries for those figures. Each reads one covering index, in the order of its groups."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def verdicts(self, periods: Periods | None = None) -> dict[Group, Verdicts]:
-        """By the period in which each job was made, or else in all."""
+        """Count the verdicts by the period in which each job was made, or else in total."""
         period, recent, by_period = _clauses(periods)
         held = """sum(EXISTS (SELECT 1 FROM events INDEXED BY events_held
                               WHERE job_id = jobs.id AND action = 'held'))"""
@@ -86,7 +86,7 @@ class Quality:
         return {Group(*row[:4]): Verdicts(*row[4:]) for row in rows}
 
     def scores(self, against: Against, periods: Periods | None = None) -> dict[Group, Scores]:
-        """A difference is the model's size less that of what it is compared against."""
+        """Sum the comparisons. A difference is the model's size minus the size in the reference."""
         period, recent, by_period = _clauses(periods)
         rows = self._db.run(
             f"""SELECT model_name, model_version, scanner, {period} AS period, is_shadow, segment,
@@ -108,7 +108,7 @@ class Quality:
         return {Model(name=row[0], version=row[1]): ShadowRuns(*row[2:]) for row in rows}
 
     def furthest_apart(self, shadow: Model, *, limit: int) -> list[tuple[int, str, float]]:
-        """The job, the segment and the Dice of a shadow's least agreements with the live model."""
+        """Return the job, segment and Dice where a shadow agreed least with the live model."""
         rows = self._db.run(
             """SELECT job_id, segment, dice FROM agreements INDEXED BY agreements_counted
                WHERE counts AND against = 'live' AND model_name = ? AND model_version = ?

@@ -1,7 +1,7 @@
-"""Objects that an export has asked a peer for. They are set aside as they come, and never planned.
+"""Objects that an export fetches again from a peer. They are set aside, and never planned.
 
-The node has answered them before, and a model that has changed since must not answer them again.
-One that comes with other patient or study details is news, and is not set aside.
+The node has segmented them before, and a model that has changed since must not do so again.
+One that comes with other patient or study details has been corrected, and is not set aside.
 """
 
 import json
@@ -15,12 +15,14 @@ GRACE_SECONDS = 60  # and if it ends before they have come, as a peer may go on 
 
 
 class Refetches:
+    """The objects that are expected, which are stored in the table `loans`."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     @contextmanager
     def expecting(self, sop_uids: Collection[str]) -> Iterator[None]:
-        """Set these objects aside meanwhile. Their files are deleted afterwards."""
+        """Set these objects aside within the block, and delete their files afterwards."""
         with self._db.transaction():
             self._end(sop_uids)
             for uid in sop_uids:
@@ -38,7 +40,7 @@ class Refetches:
                 )
 
     def set_aside(self, sop_uid: str, path: str | None) -> bool:
-        """False if the object is not expected."""
+        """Keep the path of an expected object. Returns False if the object is not expected."""
         sql = """UPDATE loans SET path = ? WHERE sop_uid = ? AND path IS NULL AND expires > ?
                  RETURNING 1"""
         return bool(self._db.run(sql, path, sop_uid, self._db.now()))

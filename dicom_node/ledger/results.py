@@ -22,7 +22,10 @@ class Results:
     _audit: Audit
 
     def enter(self, job: Job, outcome: Outcome) -> None:
-        """Call it in the transaction that read `job`."""
+        """Store a job's result, or merge the job with a duplicate.
+
+        Call it in the transaction that read `job`.
+        """
         if job.result is None and (duplicate := self._duplicate(job, outcome)):
             self._merge(job, outcome, into=duplicate)
             return
@@ -30,7 +33,7 @@ class Results:
         self._outbox.settle(job.id)
 
     def _duplicate(self, job: Job, outcome: Outcome) -> Job | None:
-        """The earlier job with this result, if it has the same files or must not be replaced.
+        """Find an earlier job with this result that has the same files, or must not be replaced.
 
         Only a worker can tell that images in another transfer syntax have the same pixels, or
         that a further series of a study is of no use.
@@ -48,7 +51,7 @@ class Results:
         return None
 
     def _merge(self, job: Job, outcome: Outcome, *, into: Job) -> None:
-        """The earlier job takes over this one's plan and timeline, and this one is gone."""
+        """Hand this job's plan and timeline to the earlier job, and delete this one."""
         spec, own = self._jobs.spec(job.id), self._jobs.outcome(into.id)
         assert spec and own
         taken = ("signature", "checksum", "series", "review", "corrected", "decision", "shadow")

@@ -1,4 +1,4 @@
-"""Letting go of the files of finished jobs. Their rows stay, as the record."""
+"""Deleting the files of finished jobs. Their rows stay in the ledger as the record."""
 
 import json
 from collections.abc import Collection
@@ -16,7 +16,7 @@ class Retention:
         self._studies = studies
 
     def due(self, *, days: float) -> list[int]:
-        """Some of the batches that finished `days` ago.
+        """Return some of the batches that finished at least `days` ago.
 
         A series is kept for as long as a study that it was offered to. What is yet to be compared,
         or to be given to a shadow, gets a day more.

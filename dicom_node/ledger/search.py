@@ -60,7 +60,7 @@ class Search:
         before: int | None = None,
         limit: int,
     ) -> list[Job]:
-        """The newest first, from the job below `before`.
+        """Return the matching jobs whose IDs are below `before`, the newest first.
 
         `text` is the start of an accession number or patient ID, in either case. `patient`
         and `accession` are exact.
@@ -119,7 +119,7 @@ class Search:
         )
 
     def series_of(self, job: Job) -> list[SeriesUse]:
-        """For a study's job: what each series was used as, and why no model got the others."""
+        """Say what each series of a study's job was used as, and why no model got the others."""
         if all(use.key == job.job_key for use in job.uses):
             return []
         others = self._jobs.where(
@@ -133,7 +133,7 @@ class Search:
         ]
 
     def last_subject(self, batch: Batch) -> Subject | None:
-        """The names that a batch, or else its study, was last known by."""
+        """Return the identifiers of the latest job of a batch, or of the study that it is in."""
         batches = "SELECT ?1 UNION SELECT study_id FROM candidates WHERE batch_id = ?1"
         for job in self._jobs.where(f"batch_id IN ({batches}) ORDER BY id DESC LIMIT 1", batch.id):
             return Subject(**{name: getattr(job, name) for name in Subject.model_fields})
@@ -145,7 +145,10 @@ class Search:
         return self._db.value(sql, Wait.STUDY)
 
     def arriving(self, *, limit: int) -> list[Arriving]:
-        """Live series first, the longest waiting first. Some only wait for their study."""
+        """Return the series that have no job yet: live ones first, the longest waiting first.
+
+        Some are whole, and only wait for the rest of their study.
+        """
         rows = self._db.run(
             """SELECT series_uid, max(calling_ae) AS sender, count(DISTINCT sop_uid) AS images,
                       waiting.received, planned = revision AS is_whole,

@@ -27,7 +27,7 @@ class ShadowRun:
 
     @property
     def remark(self) -> str:
-        """What there is to say besides its agreement with the live model."""
+        """A sentence on the shadow's doubt or failure. It is empty if there was neither."""
         said = "; ".join(filter(None, ["it doubted the images" * self.doubtful, self.note]))
         return said and f"the shadow {self.model}: {said}"
 
@@ -48,6 +48,7 @@ class Shadows:
         return bool(self._db.value(sql))
 
     def clear_due(self, job: Job) -> None:
+        """Note that a job no longer waits for its shadow model."""
         sql = "UPDATE jobs SET shadow = NULL WHERE id = ? AND shadow = ?"
         self._db.run(sql, job.id, job.shadow)
 

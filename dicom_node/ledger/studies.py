@@ -13,7 +13,10 @@ class Studies:
         self._batches = batches
 
     def offer(self, series: Batch, candidates: Sequence[Candidate]) -> None:
-        """Replace a series' candidates. Only other images than before make a study wait anew."""
+        """Replace the candidates of a series.
+
+        The study starts to wait again only if their images have changed.
+        """
         sql = "DELETE FROM candidates WHERE batch_id = ? RETURNING candidate"
         before = set(map(_images, _parsed(self._db.column(sql, series.id))))
         for candidate in candidates:
@@ -30,7 +33,10 @@ class Studies:
             self._db.insert("candidates", batch_id=series.id, study_id=study_id, candidate=stored)
 
     def lose_images(self, series_id: int) -> None:
-        """A study remembers a series whose files are gone, so that it can't pass for whole."""
+        """Note that a series' files are gone.
+
+        Its study still lists the series, so that the rest can't be taken for the whole study.
+        """
         self._db.run(
             """UPDATE candidates SET candidate = json_set(candidate, '$.source.frames', json('[]'))
                WHERE batch_id = ?""",
@@ -42,7 +48,10 @@ class Studies:
         return _parsed(self._db.column(sql, study.id))
 
     def is_ready(self, study: Batch, routing: str) -> bool:
-        """Whether all its series have been planned by these routes. Any others now will be."""
+        """Whether all of a study's series have been planned by these routes.
+
+        Any that were planned by other routes are marked to be planned again.
+        """
         wait = Wait(min(study.wait, Wait.NOTHING))
         stale = f"""{MEMBERS} AND touched IS NOT NULL AND routing != ?
                     AND (planned = revision OR wait < ?)"""

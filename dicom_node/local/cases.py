@@ -43,7 +43,7 @@ def series_names(manifest: Manifest) -> list[str]:
 
 
 def cases_of(files: Sequence[Path], manifest: Manifest, *, as_one: bool = False) -> list[Case]:
-    """With `as_one`, all the files are one case, whatever their names."""
+    """Group files into cases. With `as_one`, they are all one case, whatever their names."""
     wanted = series_names(manifest)
     if as_one and files:
         return [_case(files[0].with_name(stem_of(files[0]) or "image"), files, wanted)]
@@ -59,7 +59,11 @@ def cases_of(files: Sequence[Path], manifest: Manifest, *, as_one: bool = False)
 
 
 def label_files(files: Sequence[Path]) -> Iterator[Path]:
-    """Those with few values that are named as labels are, or after a case of named sequences."""
+    """Yield the files that hold labels.
+
+    They have few values, and are named either as labels are or after a case whose other files name
+    their sequences.
+    """
     for folder, siblings in grouped(files, lambda file: file.parent).items():
         split = {file: names.split_sequence(stem_of(file)) for file in siblings}
         cases = tuple({each.case for each in split.values() if each.sequence})
@@ -78,7 +82,7 @@ def _holds_labels(file: Path) -> bool:
 
 
 def _key(file: Path, wanted: Sequence[str]) -> tuple[Path, str, bool]:
-    """Its folder, its case's name, and whether it is numbered as a channel of that case."""
+    """Return a file's folder, its case's name, and whether it is a numbered channel."""
     name, sequence, _ = names.split_sequence(stem_of(file), wanted)
     if sequence:
         return file.parent, name, False
@@ -87,7 +91,10 @@ def _key(file: Path, wanted: Sequence[str]) -> tuple[Path, str, bool]:
 
 
 def _named(path: Path, files: Sequence[Path], wanted: Sequence[str]) -> list[Case]:
-    """One sequence in two formats shows that each format is a case of its own."""
+    """Make a case of files that name their sequences.
+
+    If a sequence is there in two formats, each format is a case of its own.
+    """
     is_repeated = len({_sequences(file, wanted) for file in files}) < len(files)
     return [
         _case(path, some, wanted) if len(some) > 1 else _alone(some[0], wanted)

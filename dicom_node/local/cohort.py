@@ -31,7 +31,10 @@ class Task:
     work: Callable[[], CaseResult] | None = None
 
     def run(self) -> CaseResult:
-        """A case that fails says why in its result, and so stops no other."""
+        """Do the work.
+
+        A case that fails says why in its result, and so does not stop the others.
+        """
         try:
             return self.work() if self.work else self.planned
         except (JobError, OSError, MemoryError) as error:
@@ -54,7 +57,7 @@ class Models:
 
     @classmethod
     def only(cls, bundle: Bundle, *, hold_unsuited: bool = False) -> Self:
-        """Everything is offered to this one model."""
+        """Offer every image to this one model."""
         name = bundle.manifest.name
         route = Route(model=name, unsuited="hold" if hold_unsuited else "skip", send_to=["nowhere"])
         return cls([route], {name: bundle}, name)
@@ -66,7 +69,9 @@ class Models:
 
 
 def tasks_for(found: Found, models: Models, *, one_case: bool = False, **titles: str) -> list[Task]:
-    """The failures come first. Files of no use to the models are set aside in `found`.
+    """Return a task for each case, with the failures first.
+
+    Files of no use to the models are set aside in `found`.
 
     Args:
         one_case: Whether all the plain files are one case, whatever their names.
@@ -83,14 +88,17 @@ def tasks_for(found: Found, models: Models, *, one_case: bool = False, **titles:
 
 
 def _name(root: str, path: Path) -> Path:
-    """Its path from the root, or the root's own name."""
+    """Return a path relative to the root, or the root's own name for the root itself."""
     return Path(relative if (relative := os.path.relpath(path, root)) != "." else Path(root).name)
 
 
 def _dicom_tasks(
     found: Found, models: Models, name_of: Callable[[Path], Path], titles: Mapping[str, str]
 ) -> Iterator[Task]:
-    """A case is named by the folder that holds it, or by its first file if that holds others."""
+    """Yield a task for each planned job.
+
+    A case is named by its folder, or by its first file if the folder holds other cases too.
+    """
 
     def work(job: PlannedJob, planned: CaseResult) -> CaseResult:
         assert job.spec

@@ -13,7 +13,7 @@ from dicom_node.results.write import write_result
 
 
 def as_planned(job: PlannedJob, *, case: str, source: Path) -> CaseResult:
-    """What the plan alone says of a job. That is all there is to say of one with no work."""
+    """Describe a job from its plan alone, which is final for a job that has nothing to run."""
     return CaseResult(
         state="failed" if job.failed else "held" if job.holds else "skipped",
         reason=job.reason,
@@ -29,7 +29,7 @@ def as_planned(job: PlannedJob, *, case: str, source: Path) -> CaseResult:
 
 
 def segment_job(job: PlannedJob, model: LoadedModel, planned: CaseResult) -> CaseResult:
-    """Raises JobError."""
+    """Run a planned job, and fill in its result. Raises JobError if the input is broken."""
     assert job.spec
     result, outcome = make_result(job.spec, model, root=Path())
     held = holds.before_sending(outcome.holds, review=job.policy.review)

@@ -30,7 +30,10 @@ class ResultsFolder:
         self.table.drop_outdated()
 
     def add(self, result: CaseResult) -> list[Path]:
-        """Returns the paths of its files, which appear only once all of them are whole."""
+        """Write a result, and return the paths of its files.
+
+        They appear only once all of them are whole.
+        """
         with TemporaryDirectory(dir=self._path, prefix=".unfinished-") as scratch:
             outputs = [
                 replace(each, path=self._keep(each.path, each.path.relative_to(scratch)))

@@ -28,7 +28,7 @@ SAME_PLACE_MM = 0.01
 
 
 def segment_case(case: Case, model: LoadedModel, *, name: Path) -> CaseResult:
-    """`name` is the case's path among the results. Raises JobError."""
+    """Segment a case, or raise JobError. `name` is its path in the folder of results."""
     manifest = model.bundle.manifest
     files, unreadable = _read(case)
     candidates = _candidates(case, files, manifest)
@@ -68,7 +68,10 @@ def segment_case(case: Case, model: LoadedModel, *, name: Path) -> CaseResult:
 
 
 def _read(case: Case) -> tuple[dict[Path, ImageFile], list[str]]:
-    """The files that can be read, and what is wrong with each other. Raises JobError if none."""
+    """Return the files that can be read, and the reason for each that can't.
+
+    Raises JobError if none can be read.
+    """
     files, unreadable = {}, []
     for path in case.files:
         try:
@@ -119,7 +122,10 @@ def _stacked(case: Case, files: dict[Path, ImageFile], channels: Sequence[str]) 
 
 
 def _write(findings: Sequence[Finding], file: ImageFile, name: Path, folder: Path) -> list[Output]:
-    """A segment that has a picture to itself is white in it, so that it can be seen."""
+    """Write the label files.
+
+    A segment that has a picture to itself is white, so that it can be seen.
+    """
     segments, masks = [each.segment for each in findings], [each.mask for each in findings]
     (folder / name.parent).mkdir(parents=True, exist_ok=True)
     outputs = []

@@ -31,7 +31,10 @@ class Found:
     passed_over: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
 
     def set_aside(self, file: Path, why: str) -> None:
-        """A file of no use is a problem only if it was asked for by name."""
+        """Note a file that is of no use.
+
+        It counts as a problem only if it was asked for by name.
+        """
         if file in self.paths:
             self.problems[file] = why
         else:
@@ -48,7 +51,7 @@ class Found:
 
 
 def search(paths: Sequence[Path], track: Callable[[list[Path]], Iterable[Path]] = iter) -> Found:
-    """`track` is given the list of files, and may show how many of them have been taken."""
+    """Find the images under these paths. `track` wraps the list of files, and may show progress."""
     found, seen = Found(paths), set[Path]()
     files = [file for path in paths for file in _files_under(path, seen, found.problems)]
     for file in track(list({file.absolute(): file for file in files}.values())):
@@ -67,7 +70,7 @@ def search(paths: Sequence[Path], track: Callable[[list[Path]], Iterable[Path]] 
 
 
 def _name_repeats(found: Found) -> None:
-    """Of two objects with one UID the later counts, so the earlier is lost unless it is a copy."""
+    """Report the files that share a SOP Instance UID with a later one, which is used instead."""
     latest = {instance.sop_uid: instance for instance in found.instances}
     for instance in found.instances:
         if (later := latest[instance.sop_uid]) is instance:

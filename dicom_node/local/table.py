@@ -27,7 +27,7 @@ Row = Mapping[str, object]
 
 
 class Table:
-    """Rows are appended as they come, so a run that is stopped loses none."""
+    """The table's file. Rows are appended as they come, so a run that is stopped loses none."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -105,7 +105,10 @@ def _rows_of(result: CaseResult, outputs: Sequence[Output]) -> Iterator[Row]:
 
 
 def _cell(column: str, value: object) -> str:
-    """An apostrophe keeps text from being run as a formula, and a name from becoming a number."""
+    """Format a cell.
+
+    An apostrophe keeps text from being run as a formula, and a name from becoming a number.
+    """
     text = printable("" if value is None else str(value))
     if column == "case" and NUMBER_OR_DATE.fullmatch(text):
         return f"'{text}"

@@ -20,6 +20,8 @@ TURN_SECONDS = 2  # then the heartbeat is sent, however many masks are still to 
 
 
 class Housekeeper:
+    """The stage that deletes what retention no longer keeps, and sends the heartbeat."""
+
     def __init__(
         self,
         config: Callable[[], Config],
@@ -61,7 +63,10 @@ class Housekeeper:
         self._ledger.retention.lose(needed - here)
 
     def _keep_masks(self, batch_id: int) -> None:
-        """A full disk must not stop retention, which is what frees it."""
+        """Keep the masks of a batch's results.
+
+        A failure is only logged, since a full disk must not stop the retention that would free it.
+        """
         jobs = self._ledger.jobs
         for job in jobs.of_batch(batch_id):
             was_seen = job.state != State.SUPERSEDED or self._ledger.history.at_peers(job)

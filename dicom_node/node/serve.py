@@ -59,7 +59,11 @@ def recover(ledger: Ledger, spool: Spool, housekeeper: Housekeeper, intake: Inta
 
 
 class Node:
-    """receiver → planner → publisher → (a worker) → collector → dispatchers"""
+    """The stages, each a thread.
+
+    A study passes through the receiver, the planner, the publisher, a worker, the collector and a
+    dispatcher, in that order.
+    """
 
     def __init__(self, site: Site, reload: threading.Event) -> None:
         self._site = site

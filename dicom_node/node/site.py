@@ -22,7 +22,7 @@ NEED_A_RESTART = ("node.host", "node.port", "node.data_dir", "queue.broker")
 
 
 class Site:
-    """Call it for the configuration of the moment."""
+    """The running node's configuration. Calling it returns the settings in force at that moment."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -53,7 +53,7 @@ class Site:
 
 
 def _changes(old: Config, new: Config) -> str:
-    """The names of what differs. Never the values, which may be secrets."""
+    """Name the settings that differ, without their values, which may be secrets."""
     tables = [t for t in Config.model_fields if getattr(old, t) != getattr(new, t) and t != "peers"]
     peers = [n for n in old.peers | new.peers if old.peers.get(n) != new.peers.get(n)]
     models = [

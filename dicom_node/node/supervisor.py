@@ -49,7 +49,7 @@ class Supervisor:
         return WATCH_SECONDS
 
     def kill_worker(self, worker: str) -> None:
-        """A worker of ours that has lost its attempt is frozen or hung."""
+        """Kill one of our workers that has lost its attempt, since it must be frozen or hung."""
         for process in self._children.processes().values():
             if worker_name(process.pid) == worker:
                 process.kill()

@@ -1,1 +1,1 @@
-"""Headers in, jobs out: which route takes each stack, and which stacks are segmented together."""
+"""Planning from headers: which route takes each stack, and which stacks are segmented together."""

@@ -8,7 +8,7 @@ from dicom_node.records import Record
 
 
 class Subject(Record):
-    """What people find a job by."""
+    """The identifiers and descriptions by which people search for a job."""
 
     series_uid: str = ""
     study_uid: str = ""
@@ -53,7 +53,7 @@ class Quality(Record):
 
 
 class Candidate(Record):
-    """A stack with its route's answers. The ledger keeps those that wait for their study.
+    """A stack that a route has taken. The ledger keeps those that wait for their study.
 
     Attributes:
         study: A digest of the patient and study; None if the stack is segmented on its own.
@@ -78,5 +78,8 @@ class Candidate(Record):
 
     @property
     def job_key(self) -> str:
-        """Names the study or the stack, of which a model has one current result."""
+        """The key of the study, or else of the stack.
+
+        A model has one current result for each key.
+        """
         return self.study or self.source.key

@@ -1,4 +1,4 @@
-"""What is asked and answered when masks are compared. None of it names a patient."""
+"""The requests and answers for comparing masks, none of which names a patient."""
 
 from pathlib import Path
 from typing import Literal
@@ -62,7 +62,10 @@ class CorrectionRequest(Record):
 
 
 class CorrectionAnswer(Record):
-    """`agreements` are by the result's place in the request. Without any, `reason` says why."""
+    """How a SEG compared with each result.
+
+    `agreements` is keyed by the result's place in the request. If it is empty, `reason` says why.
+    """
 
     state: Literal["matched", "unmatched", "ignored"]
     reason: str = ""
@@ -86,7 +89,10 @@ class ShadowRequest(Record):
 
 
 class ShadowAnswer(Record):
-    """`segs` are the UIDs of its kept masks. `note` says why it failed or was not compared."""
+    """What a shadow model made.
+
+    `segs` are the UIDs of its kept masks, and `note` says why it failed or was not compared.
+    """
 
     segs: tuple[str, ...] = ()
     doubtful: bool = False

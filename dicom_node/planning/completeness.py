@@ -17,14 +17,14 @@ SIEMENS_SETTING = re.compile(
 
 
 def incompleteness(stack: Stack) -> str | None:
-    """Why the stack should not be taken as whole."""
+    """Return the reason why the stack should not be taken as whole, if there is one."""
     if not stack.first.instance.is_sectional:
         return None
     return _gap(stack) or _missing_parts(stack) or _shortfall(stack) or _stragglers(stack)
 
 
 def _gap(stack: Stack) -> str | None:
-    """A long step counts where the image numbers skip too, or the steps around it are even.
+    """Describe a gap: a long step where the image numbers skip too, or the steps around are even.
 
     A change of step that lasts, as in a head CT with thinner slices at the base, is no gap.
     """
@@ -51,7 +51,7 @@ def _ordinal(frame: Frame) -> float:
 
 
 def _is_even(step: float, before: list[float], after: list[float]) -> bool:
-    """Whether this step recurs, and on each side that there is."""
+    """Whether this step occurs at least twice nearby, and on each side that has any steps."""
     repeats = [
         sum(isclose(other, step, rel_tol=0.03) for other in side)
         for side in (before, after)
@@ -87,7 +87,10 @@ def _shortfall(stack: Stack) -> str | None:
 
 
 def _counts(stack: Stack) -> list[tuple[int, float]]:
-    """Ours beside the scanner's, which a derived series inherits without meaning them."""
+    """Pair each count of images that arrived with the count that the scanner announced.
+
+    A derived series has none, since it merely inherits those attributes.
+    """
     frame, in_series = stack.first, len(stack.series.frames)
     if frame.instance.frame_count > 1 or "DERIVED" in frame.type or "MPR" in frame.type:
         return []
@@ -109,7 +112,7 @@ def _prescribed_slices(frame: Frame) -> float:
 
 
 def _stragglers(stack: Stack) -> str | None:
-    """A few slices numbered from the middle of a series: late ones, whose fellows are gone."""
+    """Describe a few slices that are numbered from the middle of a series whose rest is gone."""
     frames = stack.series.frames
     if len(frames) >= FEW_SLICES or stack.first.instance.frame_count > 1:
         return None

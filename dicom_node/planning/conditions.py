@@ -11,7 +11,7 @@ FORMS = "a value, a list of values, or a table of: one_of, pattern, regex, min, 
 
 
 class Condition(BaseModel):
-    """Holds when one of an attribute's values passes every test given, and `not` does not hold.
+    """A condition is met if one of an attribute's values passes every test, and `not` is not met.
 
     Text is compared without regard to case or padding, and numbers as numbers. An absent or
     empty attribute has the one value "".
@@ -86,7 +86,7 @@ def _plain(text: str) -> str:
 
 
 def _wildcards(pattern: str) -> str:
-    """As in a DICOM query, only * and ? are special."""
+    """Return a pattern for fnmatch in which, as in a DICOM query, only * and ? are special."""
     return _plain(pattern).replace("[", "[[]")
 
 

@@ -1,4 +1,4 @@
-"""Whose images are, as digests that name nobody and as the text that people search by."""
+"""The identity of images, as digests that name nobody and as the text that people search by."""
 
 from statistics import mode
 
@@ -14,18 +14,21 @@ FURTHER_DETAILS = ("StudyTime", "StudyDescription", "ReferringPhysicianName", "P
 
 
 def stack_key(stack: Stack) -> str:
-    """Names a stack of one patient, study and series, however many of its slices have come."""
+    """Return a digest that names a stack, and stays the same as more of its slices come.
+
+    It changes with the patient, the study or the series.
+    """
     people = sorted({instance.identity for instance in stack.instances})
     return digest_of(digest_of(people, stack.first.instance.series_uid), stack.traits)[:32]
 
 
 def images_key(stack: Stack) -> str:
-    """Names a stack's images by their UIDs alone."""
+    """Return a digest of a stack's SOP Instance UIDs and frame numbers alone."""
     return digest_of(sorted((frame.instance.sop_uid, frame.index) for frame in stack.frames))[:32]
 
 
 def study_key(header: Header) -> str:
-    """Equal only for images of one patient and one study."""
+    """Return a digest that is equal only for images of one patient and one study."""
     return _study_key(identity_in(header))
 
 
@@ -39,12 +42,12 @@ def _study_key(identity: tuple[str, ...]) -> str:
 
 
 def details_key(instance: Instance) -> str:
-    """Changes with any attribute of the patient or study that a result copies."""
+    """Return a digest of every attribute of the patient or study that a result copies."""
     return digest_of(instance.identity, list(map(instance.header.text, FURTHER_DETAILS)))[:32]
 
 
 def subjects_of(stack: Stack, sender: str) -> tuple[Subject, ...]:
-    """One for each patient and accession number among a stack's images."""
+    """Return a subject for each patient and accession number among a stack's images."""
     people = {instance.identity: instance for instance in stack.instances}
     return tuple(subject_of(instance, sender) for instance in people.values())
 

@@ -50,7 +50,7 @@ def jobs_with_work(
     in_use: Collection[str] = (),
     if_incomplete: Holds = (),
 ) -> list[PlannedJob]:
-    """One job for each model and study or lone stack, whichever routes ask for it.
+    """Plan one job for each model and each study or lone stack, however many routes ask for it.
 
     `in_use` is as for `study.choose`. `if_incomplete` holds a study that lacks inputs.
     """
@@ -107,7 +107,7 @@ def _with_work(choice: Choice, group: Sequence[Candidate], bundle: Bundle) -> Pl
 
 
 def _if_it_can_run(job: PlannedJob, choice: Choice, manifest: Manifest) -> PlannedJob:
-    """A model that needs every input skips a study until its headers have named them all."""
+    """Skip the job if its model needs every input, and the headers don't name them all."""
     named = {each.source.inputs for each in choice.chosen}
     lacking = [SHOWN.get(name, name) for name in manifest.inputs if (name,) not in named]
     if not (lacking and manifest.needs_every_input):

@@ -113,7 +113,9 @@ def _is_localizer(stack: Stack) -> bool:
 
 
 def _is_diffusion(stack: Stack) -> bool:
-    """Its name alone counts only if the header allows it: no diffusion series has a short echo.
+    """Whether it is a diffusion series.
+
+    A name alone counts only if the header allows it, since no diffusion series has a short echo.
 
     A series with no description has its protocol's name, which may be the whole examination's.
     """
@@ -145,12 +147,15 @@ def _name(frame: Frame) -> str:
 
 
 def _is_fine_volume(stack: Stack) -> bool:
-    """Whether it has too many thin slices to be a mere guide, whatever it is called."""
+    """Whether it has too many thin slices to be a localizer, whatever it is called."""
     return len(stack.frames) >= MANY_SLICES and stack.step <= THIN_SLICE_MM
 
 
 def _is_computed(frame: Frame) -> bool:
-    """In colour, or so typed, or so named where the type says no more than DERIVED."""
+    """Whether it is a map, projection or the like, by its colour or its Image Type.
+
+    Its name counts only if the type says DERIVED.
+    """
     words = [*frame.type[2:], frame.text("VolumeBasedCalculationTechnique")]
     return bool(
         not frame.text("PhotometricInterpretation").upper().startswith("MONO")

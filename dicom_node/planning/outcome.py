@@ -17,7 +17,7 @@ class JobError(Exception):
 
 
 class ResultFile(Record):
-    """One object in the output folder. One with no `form` suits every peer."""
+    """One DICOM object in the output folder. If it has no `form`, it suits every peer."""
 
     name: str
     kind: Kind
@@ -103,6 +103,6 @@ class Outcome(Record):
 
 
 def reference_of(spec: JobSpec, outcome: Outcome | None) -> Source:
-    """The source that the masks lie on, or are expected to."""
+    """Return the source that the masks lie on, or are expected to if there is no outcome."""
     key = next(iter(outcome.inputs.values())) if outcome else None
     return next((source for source in spec.sources if source.key == key), spec.sources[0])

@@ -27,7 +27,10 @@ class PlannedStack:
 
     @property
     def hold(self) -> str | None:
-        """What is known from headers to hold its job, whatever the route's `review`."""
+        """The reasons for holding its job that the headers already show.
+
+        The route's `review` is not one.
+        """
         return holds.described(self.job.spec.foreseen_holds if self.job.spec else self.job.holds)
 
 
@@ -56,7 +59,7 @@ def plan(
 
 
 def jobs_of(stacks: Iterable[PlannedStack]) -> list[PlannedJob]:
-    """Each job once, in the order of its first stack."""
+    """Return the jobs of these stacks, each once, in the order of their first stacks."""
     return list({id(each.job): each.job for each in stacks}.values())
 
 

@@ -24,7 +24,10 @@ class SeriesUse(Record):
 
 
 def as_used(planned: Sequence[SeriesUse], outcome: Outcome | None) -> tuple[SeriesUse, ...]:
-    """What the worker made of the plan, with the series that the masks lie on first."""
+    """Update the planned uses with what the worker did.
+
+    The series that the masks lie on is first.
+    """
     if outcome is None:
         return tuple(planned)
     uses = {use.key: use for use in planned}
@@ -72,5 +75,5 @@ class PlannedJob:
 
     @property
     def signature(self) -> str:
-        """Equal for two plans of one job."""
+        """A digest that is equal whenever two plans call for the same job."""
         return self.spec.signature if self.spec else digest_of(self.key, self.reason)

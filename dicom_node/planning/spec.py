@@ -89,7 +89,7 @@ class JobSpec(Record):
 
     @property
     def signature(self) -> str:
-        """Equal for two specs that ask one model for the same objects from the same UIDs."""
+        """A digest that is equal if one model is asked for the same objects of the same UIDs."""
         sources = sorted((each.key, each.images) for each in self.sources)
         return digest_of(sources, self.digest, self.outputs.model_dump())
 

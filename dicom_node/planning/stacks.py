@@ -39,7 +39,10 @@ class Decision:
 def decide(
     stack: Stack, transfer: Transfer, routes: Sequence[Route], bundles: Mapping[str, Bundle]
 ) -> list[Decision]:
-    """One decision, or one for each route if the stack came under titles that lead to several."""
+    """Decide what becomes of a stack.
+
+    There are several decisions if it came under AE titles that lead to several routes.
+    """
     subjects = identity.subjects_of(stack, sender=transfer.titles[-1][0])
     if fault := fault_of(stack):
         return [Decision(stack, subjects, fault, failed=True)]

@@ -14,7 +14,7 @@ SILENT_T1 = {"t1", "t1ce"}
 
 @dataclass(frozen=True)
 class Choice:
-    """The answer for one study.
+    """The series of one study that were chosen for a model, and those that were not.
 
     Attributes:
         chosen: What the worker gets, in the order of the model's inputs, then the unnamed.
@@ -66,7 +66,9 @@ def choose(
 
 
 def _with_t1_settled(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """A T1 that says nothing of contrast has none if another has it, or if it alone has a name.
+    """Take a T1 whose header is silent on contrast to have none, where the study shows that.
+
+    It does if another T1 has contrast, or if this is the only T1 and has a description.
 
     Otherwise the pixels must tell, since de-identification removes agents and names alike.
     """
@@ -84,7 +86,10 @@ def _with_t1_settled(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _ranked(candidates: Sequence[Candidate], in_use: Collection[str]) -> list[Candidate]:
-    """Whole, then original, then finest. Of equals the later is first, as it repeats the other."""
+    """Sort the best first: whole series, then original ones, then the finest.
+
+    Of two equals the later is first, since it is a repeat of the other.
+    """
     longest = max(each.quality.extent for each in candidates)
     return sorted(
         candidates,
@@ -105,5 +110,5 @@ def _is_whole(candidate: Candidate) -> bool:
 
 
 def _fineness(candidate: Candidate) -> tuple[bool, float, float]:
-    """The lower, the better."""
+    """Return a sort key that is lower for original series and for smaller voxels."""
     return candidate.quality.derived, candidate.quality.coarsest, candidate.quality.voxel

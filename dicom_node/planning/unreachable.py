@@ -9,7 +9,9 @@ from segmentation.manifest import Manifest
 
 
 def unreachable(routes: Sequence[Route], manifests: Sequence[Manifest]) -> dict[int, int]:
-    """Each such route's number, and that of the route above it. `manifests` are their models'.
+    """Map the number of each such route to that of the route above that takes its stacks.
+
+    `manifests` are those of the routes' models.
 
     It names only what is certain from the conditions, so it may miss some.
     """
@@ -34,7 +36,7 @@ def _can_read_as_much(first: Manifest, second: Manifest) -> bool:
 
 
 def _suits_as_much(first: Manifest, second: Manifest) -> bool:
-    """An empty list of modalities or body parts accepts any."""
+    """Whether the first model accepts all that the second does. An empty list accepts anything."""
     return set(second.inputs) <= set(first.inputs) and all(
         not broad or (narrow and set(narrow) <= set(broad))
         for broad, narrow in (

@@ -12,7 +12,9 @@ AFTER_DISK_ERROR = 2.0
 
 
 class Loop(threading.Thread):
-    """Calls `step`, which returns how many seconds to rest unless woken sooner.
+    """A thread that calls `step` again and again.
+
+    Each call returns how many seconds to sleep, unless the thread is woken sooner.
 
     A disk that is full or busy is waited out. Any other error ends the thread, and the node
     stops when it sees that: better restarted than running with a stage missing.

@@ -25,7 +25,7 @@ class NoAnswerError(Exception):
 
 
 class OnDemandProcess:
-    """For one thread, though any may `close` it."""
+    """The parent's handle on that child. One thread uses it, though any may `close` it."""
 
     def __init__(
         self,
@@ -34,7 +34,10 @@ class OnDemandProcess:
         must_wait: Callable[[], bool] = bool,
         environment: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
-        """The child is suspended for as long as `must_wait`."""
+        """Prepare to run `module`.
+
+        The child is suspended for as long as `must_wait` returns True.
+        """
         self._command = [sys.executable, "-P", "-m", module]
         self._must_wait = must_wait
         self._environment = environment
@@ -43,7 +46,10 @@ class OnDemandProcess:
         self._is_closed = False
 
     def ask(self, request: str, *, seconds: float) -> str | None:
-        """The answer, or None if the node is stopping. Time spent suspended does not count."""
+        """Return the child's answer, or None if the node is stopping.
+
+        The time for which the child is suspended does not count towards `seconds`.
+        """
         for _ in range(2):  # the first child may have been killed for no fault of the request
             if self._is_closed:
                 return None
@@ -62,7 +68,10 @@ class OnDemandProcess:
         raise NoAnswerError("its process died, perhaps for lack of memory")
 
     def stop_if_idle(self) -> None:
-        """Call it when there is nothing to ask."""
+        """End the child if it has been idle for long enough.
+
+        Call it when there is nothing to ask.
+        """
         if time.monotonic() - self._last_used > IDLE_SECONDS:
             self._end()
 

@@ -33,14 +33,14 @@ class Codestream(NamedTuple):
 
 
 def codestream_of(frame: bytes) -> Codestream | None:
-    """None for a frame in no form that the node decodes."""
+    """Read a compressed frame's own header. Returns None for a form that the node can't decode."""
     if frame[1:8] == bytes(3) + RLE_FIRST_OFFSET:
         return Codestream(uid.RLELossless)
     return _jpeg(frame) if JPEG_START in frame[:16] else _jpeg2000(frame)
 
 
 def lacks_end_marker(frame: bytes) -> bool:
-    """Whether a JPEG does. A marker before its last scan is a thumbnail's."""
+    """Whether a JPEG lacks its end marker. A marker before its last scan belongs to a thumbnail."""
     return frame.rfind(JPEG_END) <= frame.rfind(JPEG_SCAN)
 
 
@@ -71,7 +71,7 @@ def _jpeg(frame: bytes) -> Codestream | None:
 
 
 def _jpeg2000(frame: bytes) -> Codestream | None:
-    """With or without a JP2 wrapper."""
+    """Read the header of a JPEG 2000 frame, with or without a JP2 wrapper."""
     at = frame.find(J2K_START)
     if at < 0 or at + 42 > len(frame) or (at and frame.count(J2K_START) > 1):
         return None

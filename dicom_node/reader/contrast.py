@@ -36,7 +36,7 @@ WITH = re.compile(
 
 
 def has_contrast(frame: Frame) -> bool | None:
-    """None where the header doesn't say.
+    """Whether a contrast agent was given, or None if the header doesn't say.
 
     The series' name comes first, as scanners repeat an agent on every series of an examination.
     """

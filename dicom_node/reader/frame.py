@@ -62,7 +62,10 @@ class Frame:
 
     @cached_property
     def plane(self) -> Plane | None:
-        """None for a flat picture, and where the geometry is missing or unsound."""
+        """The frame's plane.
+
+        It is None for a flat picture, and if the geometry is missing or unsound.
+        """
         if not self.instance.is_sectional:
             return None
         keywords = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")

@@ -110,7 +110,7 @@ class Header:
 
     @cached_property
     def dataset(self) -> Dataset:
-        """For pydicom's functions. It is slow to make."""
+        """Make a pydicom data set of the header, for pydicom's own functions. This is slow."""
         start = min(self.index.offsets.values(), default=0)
         stream = BytesIO(self._parser.data[start : self.index.end])
         return read_dataset(stream, self.index.implicit, self._parser.little_endian)

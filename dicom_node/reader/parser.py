@@ -91,7 +91,10 @@ class Parser:
         return Index(offsets, implicit, min(at, end))
 
     def value(self, at: int, implicit: bool) -> Value:
-        """That of the element at this offset. Some writers leave out one element's VR."""
+        """Locate the value of the element at this offset.
+
+        Some writers leave out one element's VR.
+        """
         _, _, code, length = self._short(self.data, at)
         if implicit or not b"AA" <= code <= b"ZZ":
             return Value("UN", at + 8, self._long(self.data, at)[2])

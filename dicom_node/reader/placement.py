@@ -24,7 +24,7 @@ class Mark(NamedTuple):
 
     @property
     def pixels(self) -> np.ndarray:
-        """bool (rows, columns)."""
+        """The segment's pixels in this frame, as bool (rows, columns)."""
         return self.labels == self.value
 
 

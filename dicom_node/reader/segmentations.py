@@ -60,7 +60,7 @@ class Segmentation:
 
     @cached_property
     def segments(self) -> list[DescribedSegment]:
-        """All but a label map's background."""
+        """The SEG's segments, without the background of a label map."""
         header = self.instance.header
         every = map(DescribedSegment, header.items("SegmentSequence"))
         return [each for each in every if each.number not in (0, header.count("PixelPaddingValue"))]
@@ -88,7 +88,7 @@ class Segmentation:
 
     @property
     def created(self) -> tuple[str, ...]:
-        """Sorts the newest last."""
+        """The SEG's dates and times, as a key that sorts the newest SEG last."""
         keywords = ("ContentDate", "ContentTime", "InstanceCreationDate", "InstanceCreationTime")
         return tuple(map(self.instance.header.text, keywords))
 

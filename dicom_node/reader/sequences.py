@@ -53,7 +53,10 @@ def shows_enhancement(frame: Frame) -> bool:
 
 
 def weightings(frame: Frame) -> tuple[str, ...]:
-    """As `sequences`, whatever the contrast. Both are given if the timings and the name differ."""
+    """Say which sequence it may be, leaving contrast aside.
+
+    Where the timings and the name disagree, both are returned.
+    """
     if frame.instance.modality != "MR":
         return ()
     timed = _by_timing(frame)

@@ -9,7 +9,7 @@ from dicom_node.receiver.negotiation import Caller, Rejection
 
 
 class RefusedError(Exception):
-    """The caller is turned away. It hears `rejection`; the admin reads the message."""
+    """The caller is turned away. It is sent `rejection`, and the message is for the admin."""
 
     def __init__(self, rejection: Rejection, reason: str) -> None:
         super().__init__(reason)

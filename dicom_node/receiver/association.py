@@ -28,6 +28,8 @@ TLS_HANDSHAKE = b"\x16"
 
 @dataclass
 class Association:
+    """One caller's association: it negotiates, and then answers each C-ECHO and C-STORE."""
+
     session: Session
     caller: Caller
     config: Callable[[], Config]

@@ -45,7 +45,10 @@ class Command:
         return struct.pack("<HHII", 0, 0, 4, len(body)) + body
 
     def file_header(self, transfer_syntax: str, caller: Caller) -> bytes:
-        """The preamble and meta header (PS3.10). It keeps the titles, for a lost ledger."""
+        """Encode the preamble and meta header (PS3.10).
+
+        They record the AE titles, so that a lost ledger can be rebuilt from the files.
+        """
         elements = (
             (0x0002, b"UI", _even(self.sop_class_uid)),
             (0x0003, b"UI", _even(self.sop_instance_uid)),

@@ -32,6 +32,8 @@ class TooLargeError(Exception):
 
 
 class Intake:
+    """Writes each received object to the spool, and enters it in the ledger."""
+
     def __init__(self, spool: Spool, ledger: Ledger) -> None:
         self._spool = spool
         self._ledger = ledger
@@ -114,7 +116,10 @@ class Intake:
 
 
 def _wait(instance: Instance) -> Wait:
-    """A volume in one object waits a moment, as it may be the first of a time series."""
+    """Say what an object's batch must wait for.
+
+    A volume in one object waits a moment, as it may be the first of a time series.
+    """
     if not instance.is_whole:
         return Wait.QUIET
     return Wait.PAUSE if instance.is_sectional and not instance.is_result else Wait.NOTHING
@@ -122,7 +127,7 @@ def _wait(instance: Instance) -> Wait:
 
 @contextmanager
 def _on_disk() -> Iterator[None]:
-    """Tell the disk's errors from the socket's, which are OSErrors too."""
+    """Turn the disk's errors into NoRoomError, to tell them from the socket's OSErrors."""
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:

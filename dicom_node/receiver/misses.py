@@ -21,7 +21,10 @@ class Misses:
         self._arrivals = ledger.arrivals
 
     def note(self, miss: Miss) -> str | None:
-        """Returns the object's series, if that can be told. No other image needs a photograph."""
+        """Note a missed object, and return the UID of its series if that can be told.
+
+        A photograph is not noted, since no other image depends on it.
+        """
         if miss.is_photograph:
             return None
         if series_uid := miss.series_uid or self._likely_series(miss):
@@ -32,7 +35,7 @@ class Misses:
         self._enter("", series_uid)
 
     def new_mark(self) -> OpenSeries:
-        """For one association, so that it counts as interrupted if the node is killed."""
+        """Make the marker by which an association counts as interrupted if the node is killed."""
         return OpenSeries(self._incoming)
 
     def enter_notes(self) -> None:
@@ -43,7 +46,7 @@ class Misses:
             note.unlink()
 
     def clear_incoming(self) -> None:
-        """At a start: drop the objects that were half received when the node stopped."""
+        """When the node starts, note and delete the objects that were only half received."""
         self.enter_notes()
         for partial in self._incoming.iterdir():
             if partial.suffix != NOTE:
@@ -60,7 +63,10 @@ class Misses:
         return None
 
     def _enter(self, sop_uid: str, series_uid: str, study: str = "") -> None:
-        """An empty file needs no room on the disk, so its name can stand in for a row."""
+        """Write a miss to the ledger.
+
+        If the disk is full, put it in the name of an empty file instead, which needs no room.
+        """
         try:
             self._write(sop_uid, series_uid, study)
         except DISK_ERRORS:

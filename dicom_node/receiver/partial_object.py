@@ -29,6 +29,8 @@ class Miss(NamedTuple):
 
 
 class PartialObject:
+    """The start of an object that is being received, or that broke off."""
+
     def __init__(self, syntax: str, start: bytes = b"") -> None:
         self._syntax = UID(syntax)
         self._bytes = start
@@ -62,7 +64,7 @@ class PartialObject:
 
 
 def miss_in(file: Path) -> Miss | None:
-    """What a file that the receiver began, and that can't be read, was meant to be."""
+    """Read which object a broken or unfinished file was meant to be."""
     with file.open("rb") as stream:
         data = stream.read(KEPT_BYTES)
     try:

@@ -20,7 +20,11 @@ class Session:
     series: dict[str, float] = field(default_factory=dict)  # when each last got a slice
 
     def stored(self, series_uid: str | None, *, quiet_seconds: float) -> None:
-        """Having sent only other things for a whole quiet time, a sender is done with a series."""
+        """Note that an object was stored.
+
+        A series counts as finished once the sender has sent only other things for a whole quiet
+        time.
+        """
         self.last_stored = now = time.monotonic()
         recent = {uid: last for uid, last in self.series.items() if now - last <= quiet_seconds}
         self.series = recent if series_uid is None else recent | {series_uid: now}
@@ -32,7 +36,11 @@ class Sessions:
         self._open: list[Session] = []
 
     def open(self, link: Link) -> Session:
-        """Connections that say nothing push each other out, so they cannot keep out a peer."""
+        """Register a new connection.
+
+        If too many have not yet been admitted, the oldest is dropped, so that silent connections
+        can't keep out a peer.
+        """
         with self._changed:
             waiting = [session for session in self._open if not session.admitted]
             if len(waiting) >= MOST_WAITING:

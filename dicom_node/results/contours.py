@@ -12,7 +12,11 @@ from segmentation.measurement.lesions import box_around
 
 
 def polygons(mask: np.ndarray, most_points: int) -> list[np.ndarray]:
-    """Each is (points, 2) in rows and columns. One with too many points is cut into several."""
+    """Outline a mask.
+
+    Each polygon is (points, 2) in rows and columns, and one with too many points is cut into
+    several.
+    """
     if not mask.any():
         return []
     box = box_around(mask)
@@ -58,6 +62,6 @@ def _with_holes(outline: np.ndarray, holes: list[np.ndarray]) -> np.ndarray:
 
 
 def _corners(polygon: np.ndarray) -> np.ndarray:
-    """Only the points at which it turns."""
+    """Keep only the points at which a polygon turns."""
     directions = np.sign(polygon - np.roll(polygon, 1, axis=0))
     return polygon[(directions != np.roll(directions, -1, axis=0)).any(axis=1)]

@@ -66,7 +66,10 @@ def _region(result: Result, number: int, finding: Finding) -> Dataset:
 
 
 def _observation(number: int, finding: Finding) -> Dataset:
-    """Its interpreted type is left empty, as only a person can call something a target."""
+    """Describe one region.
+
+    Its interpreted type is left empty, as only a person can call something a target.
+    """
     observation = source.unchecked(
         ObservationNumber=number,
         ReferencedROINumber=number,

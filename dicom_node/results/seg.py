@@ -181,7 +181,10 @@ def _refer_to_sources(seg: Dataset, result: Result) -> None:
 
 
 def _write_digest(seg: Dataset, result: Result, findings: Sequence[Finding]) -> None:
-    """By this the SEG is known as unedited, whatever a PACS or an editor does to its header."""
+    """Write a digest of the masks into each segment.
+
+    By it the SEG is known to be unedited, whatever a PACS or an editor does to its header.
+    """
     digest = mask_digest(
         (finding.segment.label, result.frames[at], finding.mask[at])
         for finding in findings
@@ -198,7 +201,7 @@ def _overlap(first: Finding, second: Finding) -> bool:
 
 
 def _bits(findings: Sequence[Finding]) -> bytes:
-    """One bit a pixel, with no padding between frames or segments."""
+    """Pack the masks at one bit a pixel, with no padding between frames or segments."""
     masks = [finding.mask for finding in findings]
     if masks[0].size % 8:
         masks = [np.concatenate(masks)]

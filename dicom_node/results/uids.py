@@ -23,12 +23,15 @@ def derived_uid(*parts: object) -> str:
 
 
 def placeholder(*parts: object) -> str:
-    """Stands for the UID of the part of a result that these values name."""
+    """Return a stand-in for the UID of the part of a result that these values name."""
     return f"{PLACEHOLDER_ROOT}{_uuid(*parts) % 10**20:020}"
 
 
 class FinalUids:
-    """Gives the UIDs of some encoded objects, which may refer to each other but to no others."""
+    """The UIDs that replace the placeholders in some encoded objects.
+
+    The objects may refer to each other, but to no other object with a placeholder.
+    """
 
     def __init__(self, objects: Sequence[bytes], key: str) -> None:
         """`key` is their result's, so that two results share no UID even if they look the same."""
@@ -38,6 +41,7 @@ class FinalUids:
         return f"2.25.{_uuid(self._digests, placeholder) | 1 << 127}"  # always of 39 digits
 
     def filled_in(self, encoded: bytes) -> bytes:
+        """Return an encoded object with each placeholder replaced by its final UID."""
         return PLACEHOLDER.sub(lambda found: self.uid(found[0].decode()).encode(), encoded)
 
 

@@ -50,7 +50,10 @@ def packed_series(source: Source, *, root: Path) -> bytes:
 
 
 def packed_masks(outcome: Outcome, *, folder: Path) -> bytes:
-    """Only the frames with a mark are packed, a bit a pixel. `focus` is a pixel deep in one."""
+    """Pack the frames that have a mark, at one bit a pixel.
+
+    `focus` is a pixel deep inside the masks.
+    """
     segments, described = list(stored_segments(outcome, folder)), []
     data: list[np.ndarray] = []
     for segment in segments:
@@ -88,7 +91,7 @@ def _nominal_plane(frame: Frame) -> Plane:
 
 
 def _slice_numbers(frames: Sequence[Frame]) -> list[int]:
-    """As a PACS shows them: Instance Numbers, or else frame numbers, or else positions."""
+    """Number the slices as a PACS does: by Instance Number, or else by frame, or else in order."""
     for numbers in (
         [frame.instance.header.count("InstanceNumber") for frame in frames],
         [frame.index + 1 for frame in frames],

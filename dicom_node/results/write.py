@@ -1,7 +1,6 @@
 """The table of writers, and the encoding of a result as the files that its spec asks for.
 
-A new kind of object needs a row in `WRITERS`, its name in `planning.outcome.Kind`, and a switch
-of that name in `planning.spec.Outputs` and `planning.routes.Route`.
+docs/architecture.md lists what a new kind of object needs besides its row in `WRITERS`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -45,7 +44,10 @@ WRITERS: dict[Kind, Writer] = {
 def write_result(
     result: Result, folder: Path, forms: Sequence[Form] = FORMS
 ) -> tuple[ResultFile, ...]:
-    """Each file is named by its kind and its UID, so results can share a folder."""
+    """Write a result's objects into a folder.
+
+    Each file is named by its kind and its UID, so that results can share a folder.
+    """
     files = []
     for form, kinds in _groups(result, forms):
         objects = [(kind, each) for kind in kinds for each in WRITERS[kind].objects(result, form)]
@@ -65,7 +67,10 @@ def write_result(
 
 
 def _groups(result: Result, forms: Sequence[Form]) -> Iterator[tuple[Form | None, list[Kind]]]:
-    """The kinds that may refer to each other. Forms differ only in a flat picture's geometry."""
+    """Group the kinds of object that may refer to each other, once for each form.
+
+    Only the SEG of a flat picture has several forms, which differ in their geometry.
+    """
     wanted = [kind for kind in WRITERS if kind == "seg" or getattr(result.spec.outputs, kind)]
     for form in (None,) if result.frames[0].plane else forms:
         yield form, [kind for kind in wanted if WRITERS[kind].with_seg]

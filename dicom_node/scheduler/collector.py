@@ -26,6 +26,8 @@ class Watch:
 
 
 class Collector:
+    """The stage that watches the workers' attempts, and enters each start, end and loss."""
+
     def __init__(
         self,
         config: Callable[[], Config],

@@ -21,6 +21,8 @@ ZONE_SECONDS = 86400  # an editor's date may be a day behind the node's
 
 
 class Comparer:
+    """The stage that hands each received SEG to a child process, and enters its answer."""
+
     def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
         self._config = config
         self._root = spool.root
@@ -56,7 +58,7 @@ class Comparer:
         return CorrectionAnswer.model_validate_json(line) if line else None
 
     def _gone(self, correction: Correction) -> Path | None:
-        """Where the masks belong of the result that has this UID, if they are not kept."""
+        """Return where to restore the masks of the result with this UID, if they are gone."""
         jobs = self._ledger.corrections.jobs_of(correction)
         for outcome in filter(None, (self._ledger.jobs.outcome(job.id) for job in jobs)):
             for form in get_args(Form):
@@ -67,7 +69,7 @@ class Comparer:
         return None
 
     def _results(self, correction: Correction) -> Iterator[KeptResult]:
-        """Those whose masks are kept, but for any that was replaced before a peer got it."""
+        """Yield the results whose masks are kept, except any replaced before they were sent."""
         ledger = self._ledger
         for job in ledger.corrections.jobs_of(correction):
             outcome, was_sent = ledger.jobs.outcome(job.id), bool(ledger.history.at_peers(job))

@@ -18,7 +18,7 @@ from segmentation.bundle import shipped_bundles
 
 
 def describe_migrated(ledger: Ledger, root: Path) -> None:
-    """Read from the spool what it did not record: whose its images are, and which model ran."""
+    """Read from the spool what format 1 did not record: the images' identity, and the model."""
     for job in ledger.jobs.unversioned():
         outcome, attempt = ledger.jobs.outcome(job.id), job.attempt_in(root)
         if outcome and attempt:

@@ -17,6 +17,8 @@ TURN_SECONDS = 0.2  # then it looks again, so that a live batch never waits behi
 
 
 class Planner:
+    """The stage that turns each batch into jobs, once the batch has waited long enough."""
+
     def __init__(
         self,
         config: Callable[[], Config],
@@ -60,7 +62,7 @@ class Planner:
         return rest
 
     def _plan(self, batch: Batch, config: Config) -> BatchPlan | None:
-        """None for a study that has yet to wait."""
+        """Plan a batch. Returns None for a study that must wait longer."""
         try:
             if not batch.is_study:
                 return plan_series(batch, config, self._ledger, self._spool.root)

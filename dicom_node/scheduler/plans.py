@@ -32,7 +32,7 @@ class BatchPlan:
 
 
 def plan_series(batch: Batch, config: Config, ledger: Ledger, root: Path) -> BatchPlan:
-    """Its own jobs, and the candidates that it offers its study."""
+    """Plan the jobs of a series, and the candidates that it offers to its study."""
     series = ReceivedSeries(batch, ledger, root)
     try:
         series.read()
@@ -116,7 +116,7 @@ def _received(seg: Instance, series: ReceivedSeries) -> ReceivedSeg:
 
 
 def _in_spool(candidate: Candidate, root: Path) -> Candidate:
-    """With its paths relative to the spool, which another host may mount elsewhere."""
+    """Make a candidate's paths relative to the spool, which another host may mount elsewhere."""
     frames = tuple(
         frame.model_copy(update={"path": frame.path.relative_to(root)})
         for frame in candidate.source.frames

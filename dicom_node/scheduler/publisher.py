@@ -28,6 +28,8 @@ UNCLAIMED_SECONDS = 3.0  # after this long, a message that is no longer in its q
 
 
 class Publisher:
+    """The stage that puts queued jobs on the broker's queues."""
+
     def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
         self._config = config
         self._spool = spool
@@ -56,14 +58,17 @@ class Publisher:
         return REST_SECONDS
 
     def _forget_lost(self) -> None:
-        """Only an empty queue is refilled, so that one with no worker doesn't grow."""
+        """Forget the messages that the broker has lost, so that they are published again.
+
+        Only an empty queue is refilled, so that one with no worker doesn't grow.
+        """
         overdue = time.monotonic() - UNCLAIMED_SECONDS
         for queue in {queue for queue, when in self._published.values() if when < overdue}:
             if self._connect().default_channel.queue_declare(queue).message_count == 0:
                 self._published = {k: at for k, at in self._published.items() if at[0] != queue}
 
     def _publish(self, job: Job) -> None:
-        """A job whose model is no longer routed is left to the planner, which will replace it."""
+        """Publish a job, unless its model is no longer routed. The planner then replaces it."""
         bundles = {bundle.digest: bundle for bundle in self._config().bundles.values()}
         spec = self._ledger.jobs.spec(job.id)
         if spec and spec.digest in bundles and job.folder:

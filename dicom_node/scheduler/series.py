@@ -68,7 +68,10 @@ class ReceivedSeries:
             self.ledger.arrivals.keep_checksums(learnt)
 
     def transfer(self, stack: Stack) -> Transfer:
-        """The facts for `holds`. Those about missing slices don't concern a whole object."""
+        """Collect the facts about a stack's arrival, from which `holds` decides.
+
+        Missing slices count only for a stack of single slices, and not for an object that is whole.
+        """
         own = [self.copies[instance.sop_uid] for instance in stack.instances]
         latest = [copies[-1] for copies in own]
         sent = sorted((arrival for copies in own for arrival in copies), key=_order)
@@ -82,7 +85,7 @@ class ReceivedSeries:
         return transfer if is_whole else self._with_absences(transfer, min(map(_order, latest)))
 
     def checksum_of(self, paths: Sequence[Path]) -> str | None:
-        """What `Transfer.checksum` is for these files of the spool; None if one is gone."""
+        """Compute `Transfer.checksum` for these files of the spool. Returns None if one is gone."""
         try:
             own = (read_instance(self.root / path).checksum() for path in set(paths))
             return digest_of(sorted(own))
@@ -90,7 +93,11 @@ class ReceivedSeries:
             return None
 
     def _with_absences(self, transfer: Transfer, oldest: int) -> Transfer:
-        """`oldest` is the stack's first arrival. A slice that moved before that is no loss."""
+        """Add the counts of missed, lost and moved slices.
+
+        `oldest` is the ID of the stack's first arrival, and a slice that moved to another series
+        before that does not count.
+        """
         missed, interrupted = self.ledger.arrivals.missed(self.batch)
         absent = [a for a in self.latest if a.is_slice and not a.path]
         broken = sum(arrival.is_slice for arrival, _ in self.unreadable)

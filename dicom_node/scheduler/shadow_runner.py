@@ -20,6 +20,8 @@ REST_SECONDS = 1.0
 
 
 class ShadowRunner:
+    """The stage that hands finished jobs to a shadow model's process, and enters its answers."""
+
     def __init__(self, config: Callable[[], Config], spool: Spool, ledger: Ledger) -> None:
         self._config = config
         self._spool = spool

@@ -1,7 +1,7 @@
 """When an unplanned batch has waited long enough.
 
 Waits are counted on a clock that never steps, from when this process first saw a batch's latest
-news. So they ignore the time of day, and time spent stopped, when no sender could reach us.
+change. So they ignore the time of day, and time spent stopped, when no sender could reach us.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -24,11 +24,14 @@ class Waiting:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._watches: dict[int, Watch] = {}
-        self._studies: dict[str, float] = {}  # when any series of each last had news
+        self._studies: dict[str, float] = {}  # when any series of each last changed
         self._due_since: dict[int, float] = {}
 
     def due(self, batches: Sequence[Batch], node: Node, sending: Collection[str]) -> list[Batch]:
-        """Those of all the unplanned batches to plan now. `sending` holds open series' UIDs."""
+        """Return those of the unplanned batches that should be planned now.
+
+        Pass all of them, and in `sending` the UIDs of the series that are still being sent.
+        """
         now = self._clock()
         self._follow(batches, now)
         due = [batch for batch in batches if self._is_due(batch, node, sending, now)]
@@ -39,7 +42,7 @@ class Waiting:
         return due
 
     def wait_for_more(self, study: Batch, node: Node) -> bool:
-        """Whether a study that lacks some inputs is to wait. It is then not due until its time."""
+        """Note that a study lacks inputs, and return whether it should wait longer for them."""
         self._watches[study.id].lacks_inputs = True
         return not self._is_due(study, node, (), self._clock())
 

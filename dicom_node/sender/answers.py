@@ -14,7 +14,7 @@ SYNTAXES = (ExplicitVRLittleEndian, ImplicitVRLittleEndian)
 
 
 class Answers:
-    """Stands in for `recv` on an association's socket.
+    """A replacement for `recv` on an association's socket.
 
     pynetdicom's own waits for ever on a PDU that trickles in, and its decoder gives up on any
     value that the standard does not list. So each PDU is read whole, and handed on in a plain form.
@@ -57,7 +57,7 @@ class Answers:
 
 
 def _usable(context: Context) -> Context:
-    """A context counts as accepted only in a syntax that the node can send."""
+    """Return the context, marked as refused unless its syntax is one that the node can send."""
     if context.result == Result.ACCEPTED and set(context.transfer_syntaxes[:1]) & set(SYNTAXES):
         return context
     return Context(context.id, Result.TRANSFER_SYNTAXES_REFUSED, "", SYNTAXES)

@@ -23,7 +23,7 @@ PENDING = (0xFF00, 0xFF01)
 
 @contextmanager
 def associate(config: Config, peer: Peer, sop_classes: Iterable[str]) -> Iterator[Association]:
-    """An association that the peer answered. It is not established if it took no class."""
+    """Open an association with a peer. It is not established if the peer accepted no SOP class."""
     ae = AE(config.node.ae_title)
     ae.implementation_class_uid = IMPLEMENTATION_CLASS_UID
     ae.implementation_version_name = IMPLEMENTATION_VERSION
@@ -104,7 +104,7 @@ def _why_rejected(rejection: tuple[int, ...], config: Config, peer: Peer) -> str
 
 
 def _why_silent(host: str, port: int, tls: ssl.SSLContext | None) -> str:
-    """pynetdicom keeps the cause to itself, so connect once more to see it."""
+    """Connect once more to find out why a peer did not answer, which pynetdicom does not tell."""
     try:
         connection = socket.create_connection((host, port), CONNECT_SECONDS)
     except OSError as error:

@@ -24,7 +24,7 @@ _config.STORE_SEND_CHUNKED_DATASET = True  # a file is then sent as it is, witho
 def connect(
     config: Config, peer: Peer, sop_classes: Collection[str]
 ) -> Iterator[Callable[[Path, UID], str]]:
-    """Gives a function that stores one object and returns the peer's warning, if any."""
+    """Yield a function that stores one object and returns the peer's warning, if any."""
     with ExitStack() as opened:
         association = opened.enter_context(associate(config, peer, sop_classes))
 

@@ -20,6 +20,8 @@ PROBE_SECONDS = 5.0
 
 
 class Dispatcher:
+    """The stage that sends one peer its results, and retries those that fail."""
+
     def __init__(
         self, peer: str, config: Callable[[], Config], spool: Spool, ledger: Ledger
     ) -> None:
@@ -49,7 +51,7 @@ class Dispatcher:
         return config.peers.get(self._peer), config.tls, config.node.ae_title
 
     def _send(self, due: list[Delivery]) -> None:
-        """One association for all that is due, until something goes wrong on it."""
+        """Send all that is due on one association, until something goes wrong on it."""
         files = [self._files(delivery) for delivery in due]
         classes = sorted({file.sop_class_uid for some in files for file in some})
         if not classes:  # all was acknowledged, and the node stopped before it noted that
@@ -104,7 +106,7 @@ class Dispatcher:
         return True
 
     def _files(self, delivery: Delivery) -> list[ResultFile]:
-        """In the form that the peer takes now, less those that it has acknowledged."""
+        """Return the files in the form that the peer takes now, except those it has stored."""
         outcome, peer = self._jobs.outcome(delivery.job_id), self._config().peers.get(self._peer)
         files = outcome.files_in(peer.seg_form if peer else "viewer") if outcome else []
         return [file for file in files if file.name not in delivery.stored]
@@ -114,7 +116,7 @@ class Dispatcher:
         self._deliveries.postpone(delivery, reason, retry_hours=self._config().node.retry_hours)
 
     def _probe(self) -> None:
-        """Between retries, which grow far apart, watch for the peer's return."""
+        """Echo an unreachable peer, so that its return is noticed before the next retry is due."""
         if self._peer not in self._deliveries.peers_waiting():
             self._down_since_probe = None
             return

@@ -18,7 +18,7 @@ class Dispatchers:
         self._loops: dict[str, Loop] = {}
 
     def keep(self) -> float:
-        """Start one for each peer that a route names or that results are waiting for."""
+        """Start a dispatcher for each peer that a route names or that results are waiting for."""
         routed = {peer for route in self._config().routes for peer in route.send_to}
         for peer in routed.union(self._ledger.deliveries.peers_waiting()) - self._loops.keys():
             dispatcher = Dispatcher(peer, self._config, self._spool, self._ledger)

@@ -4,7 +4,7 @@ from dicom_node.errors import NodeError
 
 
 class PeerError(NodeError):
-    """The peer did not do it this time."""
+    """The peer did not do what was asked, though it may on another try."""
 
 
 class UnreachableError(PeerError):

@@ -88,7 +88,10 @@ class Server(requests.Session):
 
 
 class _Adapter(HTTPAdapter):
-    """requests times each read alone, so by itself it would wait out any answer that trickles."""
+    """Limits the time for a whole answer.
+
+    By itself, requests times each read alone, and would wait for any answer that trickles in.
+    """
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)

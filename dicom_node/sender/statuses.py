@@ -15,7 +15,10 @@ FINAL_REFUSALS = frozenset({0x0122, 0xC122, *range(0xA800, 0xAA00)})
 
 
 def stored_with(status: int, sop_class: UID) -> str:
-    """The note on an object that the peer now holds. Raises PeerError if it does not."""
+    """Return the note to record for a storage status.
+
+    Raises PeerError if the object was not stored.
+    """
     if status == 0:
         return ""
     if status == DUPLICATE:  # one UID is one sequence of bytes, so the peer has this very object

@@ -29,7 +29,7 @@ ALREADY_HELD = (DUPLICATE, 0xB00E)  # the second is the Azure DICOM service's, 4
 def connect(
     config: Config, peer: Peer, sop_classes: Collection[str]
 ) -> Iterator[Callable[[Path, UID], str]]:
-    """Gives a function that stores one object and returns the server's warning, if any."""
+    """Yield a function that stores one object and returns the server's warning, if any."""
     with Server(peer, config.limits.stall_seconds) as server:
         yield partial(_store, server)
 
@@ -49,7 +49,10 @@ def _echo(server: Server) -> None:
 
 
 def _store(server: Server, file: Path, sop_class: UID) -> str:
-    """An object counts as stored only once the server has listed it: no HTTP status proves that."""
+    """Store one object.
+
+    It counts as stored only once the server has listed it, since no HTTP status proves that.
+    """
     response, sop_uid = _post(server, file), read_file_meta_info(file).MediaStorageSOPInstanceUID
     answer = data_sets(response.content) or []
     stored = _items(answer, "ReferencedSOPSequence", about=[sop_uid])

@@ -47,7 +47,7 @@ class Attempt:
         return self.folder / f"{self.number}.claim"
 
     def claim(self, worker: str) -> bool:
-        """False if another worker has this attempt, or the job is gone."""
+        """Claim the attempt. Returns False if another worker has it, or if the job is gone."""
         try:
             with self._claim.open("x") as claim:
                 claim.write(worker)
@@ -74,7 +74,7 @@ class Attempt:
     # The node's side. What cannot be read counts as absent, and the lease then ends the attempt.
 
     def worker(self) -> str | None:
-        """Who claimed it, if anyone has."""
+        """Return the name of the worker that claimed the attempt, if any has."""
         try:
             return self._claim.read_text(errors="replace") or "a worker"
         except FileNotFoundError:

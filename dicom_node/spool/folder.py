@@ -71,7 +71,7 @@ class Spool:
         return path
 
     def arrival_order(self, path: str) -> int:
-        """Grows from each image to the next, even if the clock goes back."""
+        """Return a number that grows from each image to the next, even if the clock goes back."""
         return (self.root / path).stat().st_mtime_ns
 
     def listing(self, folder: Literal["images", "jobs"]) -> set[str]:
@@ -91,7 +91,7 @@ class Spool:
 
 
 def new_job_folder() -> str:
-    """Random, so that a ledger restored from a backup never reuses one."""
+    """Name a job's folder at random, so that a ledger restored from a backup never reuses one."""
     return f"jobs/{secrets.token_hex(12)}"
 
 

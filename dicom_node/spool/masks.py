@@ -1,4 +1,4 @@
-"""What outlasts retention, so that a late correction can be compared and learnt from.
+"""The masks and corrections that are kept after retention, to be compared and trained on.
 
 masks/        each result's SEG, deflated, and without anything of the patient's but UIDs
 corrections/  each SEG that corrects a result, as it came
@@ -47,7 +47,10 @@ class Masks:
         return self._masks / f"{seg_uid}.seg"
 
     def of(self, outcome: Outcome, attempt: Attempt | None) -> tuple[Path, ...]:
-        """A result's masks, which are kept now if need be. There are none if any is gone."""
+        """Return the paths of a result's masks, after copying them from the attempt if need be.
+
+        It returns none if any of them is gone.
+        """
         segs = outcome.segs_in("viewer")
         paths = tuple(self.path(seg.sop_instance_uid) for seg in segs)
         for seg, path in zip(segs, paths, strict=True):

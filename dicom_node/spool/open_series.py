@@ -20,7 +20,7 @@ class OpenSeries:
         self._mark: Path | None = None
 
     def move_to(self, series_uid: str | None) -> None:
-        """With None, the association is in the middle of no series."""
+        """Mark the series that the association is in the middle of. None removes the mark."""
         name = base64.urlsafe_b64encode((series_uid or "").encode()).decode()
         mark = self._folder / f"{self._token}.{name}{SUFFIX}" if series_uid else None
         if mark == self._mark:
@@ -35,6 +35,6 @@ class OpenSeries:
 
 
 def left_open(folder: Path) -> set[str]:
-    """At a start: the UIDs of the series whose associations ended with the node."""
+    """Return the UIDs of the series that were still being sent when the node last stopped."""
     names = (mark.stem.partition(".")[2] for mark in folder.glob(f"*{SUFFIX}"))
     return {base64.urlsafe_b64decode(name).decode() for name in names}

@@ -58,7 +58,10 @@ def check_admin(request: Request) -> None:
 
 
 def _refuse(request: Request) -> Response | None:
-    """Also notes the request's user and session, if it has any."""
+    """Return a refusal, or None to let the request in.
+
+    It also notes the request's user and session.
+    """
     if not _is_private(request):
         why = "away from its own host, the console opens only over HTTPS"
         return refusal(request, 403, f"{why}, directly or through a proxy listed in [web] proxies")

@@ -91,7 +91,7 @@ class Logins:
         return session
 
     def find(self, key: str) -> Session | None:
-        """Drops a session that has run out."""
+        """Return the session with this key, unless it has run out, in which case it is closed."""
         if (session := self._sessions.get(key)) is None:
             return None
         ends = min(session.active + IDLE_SECONDS, session.started + LONGEST_SECONDS)

@@ -46,7 +46,10 @@ def main() -> None:
 
 
 def _serve(console: Console, sockets: Sockets) -> bool:
-    """Returns True if it stopped because `[web]` has changed. The sessions outlast that."""
+    """Serve the console, and return True if it stopped because `[web]` has changed.
+
+    The users' sessions outlast such a restart.
+    """
     web, https, listening = _listen(console, sockets)
     advice = "" if console.users.usable() else ", shut until `dicom-node password` is run"
     log.info("the console is at %s%s", web.url, advice)

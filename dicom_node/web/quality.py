@@ -52,7 +52,7 @@ class ModelFigures:
 
 
 class Figures:
-    """Reads every model's at once."""
+    """The figures of all the models, which are read from the ledger at once."""
 
     def __init__(self, ledger: Ledger, *, since: float) -> None:
         self._quality = quality = ledger.quality
@@ -102,7 +102,7 @@ def _by_segment(scores: Mapping[Group, Scores]) -> dict[tuple[str, str], Scores]
 
 
 def _trends(figures: Mapping[Group, Figure]) -> list[Trend[Figure]]:
-    """The busiest scanner first."""
+    """Return the weekly figures of each scanner, the busiest scanner first."""
     weekly = summed(figures, lambda group: (group.scanner, group.period))
     totals = summed(figures, lambda group: group.scanner)
     return [

@@ -16,7 +16,7 @@ class Readers:
         self._looks: dict[tuple[str, int], float] = {}
 
     def read(self, name: str, job_id: int) -> None:
-        """A user reads one job at a time."""
+        """Note that a user has this job open, in place of any other."""
         with self._lock:
             self._reading[name] = job_id, self._ledger.now()
 
@@ -35,7 +35,10 @@ class Readers:
             }
 
     def take_next(self, name: str, *, after: int = 0) -> int | None:
-        """The oldest free held job after that one, or else the oldest of all the others."""
+        """Give a user the next held job that nobody has open.
+
+        It is the oldest above `after`, or else the oldest of all.
+        """
         with self._lock:
             taken = self.others(name)
             free = [n for n in self._ledger.search.held() if n not in taken and n != after]

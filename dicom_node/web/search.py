@@ -63,7 +63,10 @@ class Search(BaseModel, extra="forbid", str_strip_whitespace=True):
 
     @classmethod
     def typed(cls, request: Request) -> tuple[Self, FormError | None]:
-        """For a page: the search, or else an empty one and what is wrong at each field."""
+        """Read a page's search from its address.
+
+        If that is invalid, return an empty search and what is wrong at each field.
+        """
         try:
             return cls.model_validate(dict(request.query_params)), None
         except ValidationError as error:

@@ -29,7 +29,10 @@ class Role(StrEnum):
 
 
 class Hash(BaseModel, frozen=True):
-    """The costs are one of the sets in OWASP's advice on password storage: 32 MB a try."""
+    """A salted scrypt hash.
+
+    Its costs are one of the sets that OWASP advises, and take 32 MB a try.
+    """
 
     n: int = 2**15
     r: int = 8
@@ -96,7 +99,7 @@ class Users:
             ) from None
 
     def usable(self) -> list[User]:
-        """Nobody while the file can't be read, which keeps every page shut."""
+        """Return the users, or none while their file can't be read, which keeps every page shut."""
         try:
             return self.all()
         except ConfigError:

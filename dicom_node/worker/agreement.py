@@ -28,7 +28,9 @@ class _SourceImage(Instance):
 def agreements(
     result: Sequence[Segmentation], reference: Sequence[Segmentation], empty: Collection[str] = ()
 ) -> tuple[Agreement, ...]:
-    """One for each segment of the node's `result` that `reference` has. Raises UnreadableError.
+    """Compare each segment of the node's `result` that `reference` has too.
+
+    Raises UnreadableError if either can't be decoded.
 
     Args:
         empty: The labels of the segments that count as empty where `reference` lacks them.
@@ -91,7 +93,7 @@ def _source_frames(seg: Segmentation) -> list[Frame]:
 
 
 def _pixel_sizes(frames: Sequence[Frame]) -> tuple[np.ndarray, str]:
-    """(frames,), the size of a pixel in each, and its unit."""
+    """Return the size of a pixel in each frame, of shape (frames,), and the unit of those sizes."""
     planes = [frame.plane for frame in frames if frame.plane]
     if len(planes) < 2:
         return np.ones(len(frames)), "pixels"

@@ -23,7 +23,11 @@ MISSED_BEATS = 10
 
 
 def work(task: Task, *, root: Path, models: Mapping[str, LoadedModel], seconds: float) -> None:
-    """`models` are this worker's, by digest. After `seconds` the process exits."""
+    """Claim and run one attempt.
+
+    `models` are this worker's, by digest. The process exits if the attempt takes longer than
+    `seconds`.
+    """
     attempt = Attempt(root / task.folder, task.attempt)
     try:
         if not attempt.claim(worker_name()):
@@ -57,7 +61,7 @@ def _run(spec: JobSpec, model: LoadedModel | None, root: Path, attempt: Attempt)
 
 
 def _disk_trouble(error: BaseException | None) -> str | None:
-    """The system's words for a full disk or a lost mount, which pydicom wraps in its own."""
+    """Return the system's message for a full disk or a lost mount, which pydicom may wrap."""
     if isinstance(error, OSError):
         return error.strerror or _disk_trouble(error.__cause__)
     return None

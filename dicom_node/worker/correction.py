@@ -36,7 +36,7 @@ def answer(line: str) -> str:
 
 
 def compare(request: CorrectionRequest) -> CorrectionAnswer:
-    """Raises UnreadableError if the SEG can't be read."""
+    """Compare a SEG with the results of its study. Raises UnreadableError if it can't be read."""
     seg, results = Segmentation(read_instance(request.seg)), request.results
     every = ([Segmentation(read_instance(path)) for path in each.segs] for each in results)
     ours = {at: own for at, own in enumerate(every) if _is_about(seg, own[0], results[at])}
@@ -71,7 +71,10 @@ def _is_about(seg: Segmentation, own: Segmentation, result: KeptResult) -> bool:
 
 
 def _is_on(seg: Segmentation, own: Segmentation) -> bool:
-    """By the most exact reference that it has, since one series may hold both eyes."""
+    """Whether two SEGs lie on the same images.
+
+    The most exact reference that `seg` has decides, since one series may hold both eyes.
+    """
     if seg.source_instances:
         return bool(seg.source_instances & own.source_instances)
     if seg.source_series:
@@ -101,7 +104,10 @@ def _tracking(seg: Segmentation) -> set[str]:
 
 
 def _is_a_copy(found: Sequence[Agreement]) -> bool:
-    """Nobody draws the very same pixels, but a viewer may save them on a grid of its own."""
+    """Whether the masks are the node's own.
+
+    Nobody draws the very same pixels, but a viewer may save them on a grid of its own.
+    """
     return {each.dice for each in found} - {None} == {100}
 
 

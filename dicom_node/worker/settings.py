@@ -26,7 +26,10 @@ class WorkerSettings(BaseModel):
 
 
 def worker_program(config: Config, bundles: Iterable[Bundle], *, sharing: int = 1) -> Program:
-    """`sharing` is how many workers divide this host's cores between them."""
+    """Describe a worker process.
+
+    `sharing` is how many workers divide this host's cores between them.
+    """
     settings = WorkerSettings(
         data_dir=config.node.data_dir,
         broker=config.queue.broker,

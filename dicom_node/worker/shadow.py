@@ -27,7 +27,10 @@ Loader = Callable[[Path, str], "LoadedModel"]
 
 
 def answer(load: Loader, line: str) -> str:
-    """`load` gives the model in a folder, which should have that digest."""
+    """Answer one request.
+
+    `load` returns the model in a folder, which should have the given digest.
+    """
     try:
         request = ShadowRequest.model_validate_json(line)
         found = _run(request, load(request.bundle, request.spec.digest))

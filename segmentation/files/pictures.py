@@ -81,7 +81,7 @@ def _deep_colour(path: Path) -> np.ndarray:
 
 
 def _pixels(picture: PIL.Image.Image) -> np.ndarray:
-    """(rows, columns, 1 or 3)."""
+    """Return a picture's pixels, of shape (rows, columns, 1 or 3)."""
     if picture.mode.startswith(("I", "F")):
         deep = np.atleast_3d(np.asarray(picture))
         return finite(deep.astype(deep.dtype.newbyteorder("=")))

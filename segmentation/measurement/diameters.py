@@ -93,6 +93,6 @@ def _across(long_axis: np.ndarray, outline: np.ndarray) -> np.ndarray:
 
 
 def _longest(lengths: np.ndarray) -> int:
-    """Of several that are equally long, the middle one shows the lesion best."""
+    """Return the index of the longest. Of several equals, the middle one shows the lesion best."""
     equals = np.flatnonzero(lengths > lengths.max() - EQUAL_MM)
     return int(equals[len(equals) // 2])

@@ -184,7 +184,10 @@ class NnUNet:
 
     @property
     def _usual_spacing(self) -> list[float]:
-        """That of the training images, which also stands for a picture's, as it has none."""
+        """The median spacing of the training images.
+
+        It is also used for a picture, which has none.
+        """
         spacing = self.plans.original_median_spacing_after_transp
         return [spacing[axis] for axis in self.plans.transpose_backward]
 

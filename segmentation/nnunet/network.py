@@ -19,7 +19,10 @@ LAYER = re.compile(r"torch\.nn\.(modules\.[a-z]\w*\.)?[A-Z]\w*")
 
 
 def new_network(runtime: NnUNetRuntime, plans: PlansManager, channels: int) -> nn.Module:
-    """With random weights. Raises ValueError for a network that is not nnU-Net's own."""
+    """Build the network with random weights.
+
+    Raises ValueError if it is not one of nnU-Net's own.
+    """
     configuration = plans.get_configuration(runtime.configuration)
     name, options = configuration.network_arch_class_name, configuration.network_arch_init_kwargs
     imported = configuration.network_arch_init_kwargs_req_import

@@ -46,5 +46,5 @@ class NnUNetRuntime(Record):
 
     @property
     def dimensions(self) -> Literal[2, 3]:
-        """Those of the images that it takes, which are volumes for many a 2D configuration."""
+        """The dimensions of the images that it takes. Many a 2D configuration takes volumes."""
         return 3 if self.orientation else 2

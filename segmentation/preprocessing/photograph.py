@@ -64,7 +64,7 @@ class PreprocessedPhotograph:
         return NormalisedImage(pixels.transpose(2, 0, 1), self.inside, self._thumbnail, level)
 
     def resampled_masks(self, masks: np.ndarray) -> np.ndarray:
-        """From bool (segments, *shape), the share of each pixel here covered, as 0 to 255."""
+        """Resample bool (segments, *shape) masks, as each pixel's covered share from 0 to 255."""
         crops = (mask[self.field.box][..., None] * np.uint8(255) for mask in masks)
         return np.stack([scaled(crop, *self.inside.shape)[..., 0] for crop in crops])
 

@@ -54,7 +54,7 @@ class PreprocessedVolume:
     def on_grid(
         cls, pixels: np.ndarray, grid: Grid, source: Volume, settings: VolumeSettings
     ) -> Self:
-        """From (channels, z, y, x) ``pixels`` that were sampled from ``source`` on ``grid``."""
+        """Preprocess (channels, z, y, x) ``pixels``, sampled from ``source`` on ``grid``."""
         box = occupied(pixels)
         pixels = np.ascontiguousarray(pixels[:, *box])
         opposite = opposites(_outline(pixels[0]), grid.spacing) if settings.symmetric else None
@@ -91,7 +91,7 @@ class PreprocessedVolume:
         return NormalisedImage(pixels, inside, thumbnail, self.light, self.inputs)
 
     def resampled_masks(self, masks: np.ndarray) -> np.ndarray:
-        """From bool (segments, *source), the share of each voxel here covered, as 0 to 255."""
+        """Resample bool (segments, *source) masks, as each voxel's covered share from 0 to 255."""
         shares = (self.boxed_grid.sample(self.source.holding(mask[None]))[0] for mask in masks)
         return np.stack([(255 * share).round().clip(0, 255).astype(np.uint8) for share in shares])
 

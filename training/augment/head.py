@@ -81,7 +81,7 @@ def _surroundings(brain: np.ndarray, spacing: np.ndarray, rng: Generator) -> np.
 
 
 def _axes(brain: np.ndarray, spacing: np.ndarray) -> Axes:
-    """Measured from the brain's centre."""
+    """Return the positions along each axis, in millimetres from the brain's centre."""
     centre = np.argwhere(brain[::2, ::2, ::2]).mean(axis=0) * 2
     lines = zip(brain.shape, centre, spacing, strict=True)
     return np.ix_(*(((np.arange(n) - at) * step).astype(np.float32) for n, at, step in lines))
@@ -95,7 +95,7 @@ def _outside(cranium: np.ndarray, axes: Axes, rng: Generator) -> np.ndarray:
 
 
 def _ellipsoid(axes: Axes, centre: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    """Roughly the distance outside it."""
+    """Return roughly how far each voxel lies outside an ellipsoid."""
     terms = zip(axes, centre.tolist(), radii.tolist(), strict=True)
     return (np.sqrt(sum(((axis - c) / r) ** 2 for axis, c, r in terms)) - 1) * float(radii.min())
 

@@ -86,7 +86,10 @@ class Case:
         return self.values is None or segment.label in self.values
 
     def shows(self, segment: Segment) -> bool:
-        """False for a segment that needs contrast, in sequences that have none."""
+        """Whether the case can show a segment.
+
+        It can't if the segment needs contrast, and none of its sequences has any.
+        """
         plain = self.channels and WITHOUT_CONTRAST.issuperset(self.channels)
         return not (segment.needs_contrast and plain)
 
@@ -123,7 +126,7 @@ def unmarked(images: tuple[Image, ...]) -> Labelled:
 
 
 def planes(image: Image) -> np.ndarray:
-    """(channels, *space)."""
+    """Return an image's values, of shape (channels, *space)."""
     return image.voxels if isinstance(image, Volume) else np.moveaxis(image, -1, 0)
 
 

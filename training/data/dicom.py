@@ -165,7 +165,10 @@ def _refuse_studies_without_a_seg(
 def _case(
     found: LabelledStack, labels: list[str], numbers: list[Numbers], target: Target | None
 ) -> Case | None:
-    """None, and a line that says why, if the case has nothing for the target."""
+    """Make a case of a labelled stack.
+
+    If it has nothing for the target, print why and return None.
+    """
     stack, truth = found.stack, found.truth
     known = _known(found, labels, numbers, target)
     inputs = _inputs(found, target) if known else {}

@@ -62,7 +62,10 @@ def _may_be(stack: Stack, inputs: Sequence[str]) -> bool:
 
 
 def _named(stack: Stack, study: Sequence[Stack]) -> tuple[str, ...]:
-    """As in the node, a study's one T1 has no contrast if it has a name that speaks of none."""
+    """Say which sequence a stack may be.
+
+    As in the node, a study's only T1 has no contrast if its description speaks of none.
+    """
     names = sequences(stack.first)
     t1s = [each for each in study if {T1, T1CE}.intersection(sequences(each.first))]
     is_plain = names == (T1, T1CE) and len(t1s) == 1 and stack.first.text("SeriesDescription")

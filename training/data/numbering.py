@@ -76,7 +76,10 @@ def _is_numbered_alike(own: Values, named: Values, found: Values) -> bool:
 
 
 def _by_the_files(dataset: Dataset, own: Values) -> Values:
-    """For labels with no names. A binary mask can only be a model's one segment."""
+    """Match labels that have no names by the values in their files.
+
+    A binary mask can only be the one segment of a model that has no others.
+    """
     if not _every(own):
         return own
     labels = (case.read().labels for case in tracked(dataset.cases, "Reading labels"))

@@ -65,7 +65,7 @@ def _outlines(cases: Sequence[Case], extractor: Segmenter | None) -> list[np.nda
 
 
 def _stripped(case: Case, volume: Volume) -> np.ndarray | None:
-    """All that the volume shows, unless that is more than an organ."""
+    """Return the mask of all that a stripped volume shows, unless it is more than an organ."""
     shown = (volume.voxels > volume.voxels.min()).any(axis=0)
     return shown if case.stripped and shown.mean() < 0.9 else None
 

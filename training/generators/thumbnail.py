@@ -58,7 +58,7 @@ def _decoder(prior: Prior, dimensions: int, channels: int) -> nn.Sequential:
 
 
 def _damaged(clean: Tensor, rng: Generator) -> Tensor:
-    """With noise, and a box blanked."""
+    """Return copies of the thumbnails with noise added and a box blanked out."""
     damaged = clean + 0.1 * clean.std() * torch.randn_like(clean)
     side = clean.shape[-1]
     for image in damaged:

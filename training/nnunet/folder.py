@@ -87,7 +87,7 @@ def _json(path: Path) -> dict[str, Any]:
 
 
 def _folds(folder: Path, wanted: Sequence[str], checkpoint: str) -> dict[str, Path]:
-    """Those wanted; or else the numbered ones that have finished, as nnU-Net takes them."""
+    """Find the wanted folds, or else the numbered ones that have finished, as nnU-Net does."""
     every = {p.name.removeprefix("fold_"): p / checkpoint for p in sorted(folder.glob("fold_*"))}
     ready = {name: path for name, path in every.items() if path.is_file()}
     if lacking := [name for name in wanted if name not in ready]:

@@ -84,5 +84,5 @@ def _form(
 
 
 def _within(path: str, user: User) -> str:
-    """Never another site."""
+    """Return `path` if it is a page of the console, and otherwise the user's home page."""
     return path if re.fullmatch(r"(/[\w-]+)+", path, re.ASCII) else home_of(user)
