@@ -30,7 +30,7 @@ COLOURS = [(60, 200, 90), (250, 200, 40), (230, 60, 60), (70, 140, 240), (200, 9
 STUDY_ARCHITECTURE: Settings = {
     "statistics": "stored",
     "prior": {"kind": "contrast", "widths": [32, 48, 16]},
-    "fusion": {"width": 16},
+    "fusion": {"kind": "channels", "width": 16},
 }
 STUDY_LIMITS = {
     "least_probability": 0.02,

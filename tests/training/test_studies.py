@@ -75,8 +75,12 @@ def write_sets(folder):
     return [folder / name for name in ("full", "wholes", "well")]
 
 
-def test_one_model_learns_from_all_the_sets_and_takes_any_subset(adaptive_unet, tmp_path):
+@pytest.mark.parametrize(("asked", "kind"), [("", "channels"), ('kind = "adabn"', "adabn")])
+def test_one_model_learns_from_all_the_sets_and_takes_any_subset(
+    asked, kind, adaptive_unet, tmp_path
+):
     sets, options = write_sets(tmp_path), ("--recipe", tmp_path / "recipe.toml")
+    (tmp_path / "recipe.toml").write_text(f"{RECIPE}[architecture.fusion]\n{asked}")
     adaptive_unet("train", *sets, *options, "--out", tmp_path / "model")
     model = Model.load(find_bundle(tmp_path / "model"))
     images, labels = series(99)
@@ -84,6 +88,7 @@ def test_one_model_learns_from_all_the_sets_and_takes_any_subset(adaptive_unet, 
     volumes = {name: Volume.from_affine(voxels[None], affine) for name, voxels in images.items()}
 
     assert model.manifest.inputs == ("t1ce", "flair")
+    assert model.manifest.unet.architecture.fusion.kind == kind
     assert min(map(dice, model.segment(volumes).masks, [labels > 0, labels > 1])) > 85
     for name, volume in volumes.items():
         assert model.segment(volume).inputs == {name: 0}, "its code names its sequence"
