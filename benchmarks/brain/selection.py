@@ -20,6 +20,7 @@ FILTERS = {
     "least_segment_ml": (0, 0.1, 0.3),
 }
 CERTAINTIES = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8)
+DOUBTFUL_ML = (0.5, 1, 2, 3, 5)
 UNKNOWNS = (0.3, 0.5, 0.7)
 PROBABILITIES = (0.01, 0.02, 0.05, 0.1)
 
@@ -96,6 +97,15 @@ def _margins(records: list[dict], rules: ComponentFilter) -> Iterator[str]:
         yield (
             f"least_certainty {limit} holds {held[poor].sum()} of {poor.sum()} results under "
             f"{POOR}, and {held[~poor].sum()} of the other {(~poor).sum()}"
+        )
+    empty = [record for record in records if not _kept(record, rules)[0].any()]
+    missed = np.array([any(record["truth_ml"]) for record in empty])
+    dropped = np.array([sum(each["ml"][0] for each in record["components"]) for record in empty])
+    for limit in DOUBTFUL_ML:
+        held = dropped >= limit
+        yield (
+            f"doubtful_ml {limit} holds {held[missed].sum()} of {missed.sum()} missed tumours, "
+            f"and {held[~missed].sum()} of the other {(~missed).sum()} empty results"
         )
     series = [
         (own, np.array(probabilities))
