@@ -16,6 +16,7 @@ from dicom_node.sender.errors import ClassRefusedError, PeerError, UnreachableEr
 from dicom_node.sender.statuses import stored_with
 
 BROKE_OFF = "the peer aborted, or did not answer in time"
+END_SECONDS = 5
 
 _config.STORE_SEND_CHUNKED_DATASET = True  # a file is then sent as it is, without being parsed
 
@@ -62,5 +63,6 @@ def _store(association: Association, file: Path, sop_class: UID) -> str:
     except RuntimeError:  # the association has ended
         raise PeerError(BROKE_OFF) from None
     if status is None:
+        association.join(END_SECONDS)  # until its thread has ended, it still seems established
         raise PeerError(BROKE_OFF)
     return stored_with(status, sop_class)

@@ -66,11 +66,12 @@ def test_a_study_without_names_in_thick_slices_that_moved_gives_nearly_the_same(
     assert dice(unnamed.masks[0], expected[0]) > 85
 
 
-def test_the_domain_codes_do_real_work(model, patient):
-    study = [Candidate(patient[0][name]) for name in sorted(patient[0])]
-    own = dice(model.segment(study).masks[0], patient[1])
+def test_the_domain_codes_do_real_work(model):
+    _, volumes, truth = next(brains.brats_cases(shared_data("brats/test")))
+    study = [Candidate(volumes[name]) for name in sorted(volumes)]
+    own = np.mean(list(map(dice, model.segment(study).masks, truth)))
     with brains.constant_code(model):
-        constant = dice(model.segment(study).masks[0], patient[1])
+        constant = np.mean(list(map(dice, model.segment(study).masks, truth)))
     assert own > constant + 5
 
 
