@@ -34,7 +34,8 @@ def test_orthanc_gets_three_segments_and_their_volumes_after_review(tmp_path):
     assert min(map(dice, masks, truth)) > 65
     assert (masks[1:] <= masks[:-1]).all()
     numbers = hd.sr.utils.find_content_items(report, value_type="NUM", recursive=True)
-    stated = [each.value for each in numbers if each.name.meaning == "Volume"]
+    sizes = [each for each in numbers if each.ConceptNameCodeSequence[0].CodeMeaning == "Volume"]
+    stated = [float(each.MeasuredValueSequence[0].NumericValue) for each in sizes]
     assert stated == pytest.approx(masks.sum(axis=(1, 2, 3)) / 1000, abs=0.06)
     seg.save_as(tmp_path / "seg.dcm")
     assert dciodvfy_errors(tmp_path / "seg.dcm") == []
