@@ -58,6 +58,9 @@ class Stages:
             theirs, ours = _shape(self.start.manifest), _shape(manifest)
             if key := next((key for key in ours if ours[key] != theirs[key]), None):
                 raise TrainingError(f"the recipe and {self.start.manifest.name} differ in {key}")
+            was, now = (m.unet.architecture.fusion for m in (self.start.manifest, manifest))
+            if was and now and (was.kind, now.kind) == ("channels", "adabn"):
+                raise TrainingError('fusion.kind can\'t go from "channels" back to "adabn"')
         if self.extractor:
             try:
                 Runtime(**dict(manifest.runtime) | {"extractor": self.extractor.manifest})

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import compress
 
 import numpy as np
 
@@ -76,15 +77,15 @@ def _measured(
     if not isinstance(image, Volume):
         return Measured(size, unit, Lesions.of(mask, weights, np.zeros(3, int)).count)
     steps = np.diff(image.heights), image.row_step, image.column_step
-    spacing = np.array([np.abs(steps[0]).max(), *map(np.linalg.norm, steps[1:])])
+    spacing = np.array([np.median(np.abs(steps[0])), *map(np.linalg.norm, steps[1:])])
     lesions = Lesions.of(mask, weights, (GAP_MM / spacing + 0.01).astype(int))
-    count = max(1, int((lesions.sizes >= SPECK_ML).sum())) if "lesions" in asked else None
+    counted = lesions.sizes >= min(SPECK_ML, lesions.sizes.max())
     sides = midline().sides(lesions, image) if "side" in asked else []
     return Measured(
         size,
         unit,
-        count,
-        side=joint_side(sides),
+        int(counted.sum()) if "lesions" in asked else None,
+        side=joint_side(list(compress(sides, counted))),
         largest_side=sides[lesions.largest - 1] if sides else None,
         diameters=axial_diameters(*lesions.cut_out(lesions.largest), image)
         if "diameters" in asked

@@ -120,6 +120,13 @@ def test_the_fragments_of_a_rim_are_one_lesion(gap, lesions):
     assert measured(FINE, rim & (np.abs(points[..., 0]) > gap / 2), "lesions").lesions == lesions
 
 
+def test_a_speck_across_the_midline_does_not_make_a_lesion_bilateral():
+    points = FINE.points
+    mask = ellipsoid(points, (6, 6, 6), (15, 0, 0)) | ellipsoid(points, (1, 1, 1), (-15, 0, 0))
+    found = measured(FINE, mask, "lesions", "side", image=ellipsoid(points, (30, 35, 25)) + 0.0)
+    assert (found.lesions, found.side) == (1, "left")
+
+
 def test_a_photographs_lesions_are_counted():
     mask = np.zeros((1, 10, 20), bool)
     mask[0, 2:4, 2:4] = mask[0, 7, 15] = True

@@ -55,6 +55,10 @@ def test_three_corrections_give_a_new_version_with_all_its_parent_s_safeguards(
     command = "train", write_export(tmp_path / "export"), "--start-from", parent.path
     printed = adaptive_unet(*command, "--steps", 2, "--out", out).out
 
+    if fusion == "channels":
+        (tmp_path / "back.toml").write_text('architecture.fusion.kind = "adabn"')
+        back = *command, "--recipe", tmp_path / "back.toml", "--out", tmp_path / "back"
+        assert "back to" in adaptive_unet(*back, status=2).err
     tuned = find_bundle(out)
     assert tuned.manifest.model_dump(exclude=OWN) == parent.manifest.model_dump(exclude=OWN)
     assert tuned.manifest.version.startswith("1+tuned.") and tuned.digest != parent.digest

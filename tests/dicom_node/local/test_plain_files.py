@@ -116,6 +116,12 @@ def test_a_cases_sequences_are_segmented_together_without_its_labels(bench, data
     assert "p1_seg.nii.gz" in ran.stderr
 
 
+@pytest.mark.parametrize(("name", "used_as"), [("p1_t1", "t1"), ("p1_t1_post", "t1ce")])
+def test_a_cases_only_t1_has_contrast_only_if_its_name_says_so(data, name, used_as):
+    result = dicom_node.load_model("brain-tumour").segment(volume(data / f"{name}.nii.gz"))
+    assert list(result.inputs) == [used_as]
+
+
 def test_an_unclear_volume_is_held_and_a_time_series_is_refused(bench, data):
     volume(data / "bare.nii", affine=None)
     volume(data / "fmri.nii", np.stack([phantom(POINTS)] * 3, axis=-1))
