@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dicom_node.errors import ConfigError
 from segmentation.bundle import Bundle, BundleError, find_bundle
-from segmentation.segmenter import load_segmenter
 
 LOADING_SECONDS = 300
 
@@ -24,6 +23,8 @@ def must_load(name: str, bundle: Bundle) -> None:
 
 
 def _load(folder: str, digest: str) -> None:
+    from segmentation.segmenter import load_segmenter  # it imports ITK, which the node does without
+
     try:
         load_segmenter(bundle := find_bundle(Path(folder)))
     except BundleError as error:
