@@ -1,7 +1,7 @@
 """The job on a case of plain files: read, segment, measure, and write label maps."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from dicom_node.job import LoadedModel
 from dicom_node.local.case_result import CaseResult, Output
 from dicom_node.local.cases import Case, series_names
 from dicom_node.planning.outcome import JobError
-from dicom_node.reader.sequences import T1, T1CE
+from dicom_node.reader.sequences import plain_if_only_t1
 from dicom_node.results.findings import Finding, findings_of
 from segmentation.files.formats import read_file
 from segmentation.files.image_file import FileError, ImageFile
@@ -84,14 +84,6 @@ def _read(case: Case) -> tuple[dict[Path, ImageFile], list[str]]:
     return files, unreadable
 
 
-def _with_lone_t1_plain(files: Mapping[Path, tuple[str, ...]]) -> dict[Path, tuple[str, ...]]:
-    """Take a case's only T1 as plain unless its name hints at contrast, as a DICOM study's is."""
-    is_lone = sum(T1 in names or T1CE in names for names in files.values()) == 1
-    return {
-        path: (T1,) if is_lone and names == (T1, T1CE) else names for path, names in files.items()
-    }
-
-
 def _candidates(
     case: Case, files: dict[Path, ImageFile], manifest: Manifest
 ) -> dict[Path, Candidate]:
@@ -100,11 +92,12 @@ def _candidates(
     if len(manifest.inputs) == 1 and len(case.files) > 1:
         return {next(iter(files)): Candidate(_stacked(case, files, wanted))}
     own = dict(zip(wanted, manifest.inputs, strict=True)) if len(manifest.inputs) > 1 else {}
-    candidates, named = {}, _with_lone_t1_plain(case.files)
+    candidates = {}
     for path, file in files.items():
         if own and isinstance(file.image, Volume) and (count := len(file.image.voxels)) > 1:
             raise JobError(f"{path.name} holds {count} volumes; save each sequence as a 3D file")
-        allowed = tuple(own[name] for name in named[path] if name in own)
+        named = plain_if_only_t1(case.files[path], case.files.values())
+        allowed = tuple(own[name] for name in named if name in own)
         if allowed or not (own and case.files[path]):
             candidates[path] = Candidate(
                 file.image, allowed[:1] if manifest.needs_every_input else allowed

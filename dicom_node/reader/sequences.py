@@ -1,6 +1,7 @@
 """Which MR sequence a header describes, from its timings, its declared contrast and its name."""
 
 import re
+from collections.abc import Iterable
 
 from dicom_node.reader.contrast import has_contrast
 from dicom_node.reader.frame import Frame
@@ -116,3 +117,13 @@ def weighting_named(name: str) -> str | None:
         return FLAIR
     others = (other for other, words in OTHER_NAMES.items() if words.search(name))
     return next(others, T2 if t2 else T1 if T1_PRODUCTS.search(name) else None)
+
+
+def plain_if_only_t1(own: tuple[str, ...], study: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    """Narrow what a named series may be: a study's only T1 is plain unless contrast is hinted at.
+
+    Args:
+        study: What each series of the study may be, this one included.
+    """
+    is_only = sum(T1 in each or T1CE in each for each in study) == 1
+    return (T1,) if is_only and own == (T1, T1CE) else own

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from dicom_node.reader.load import load_image
-from dicom_node.reader.sequences import T1, T1CE, sequences, weightings
+from dicom_node.reader.sequences import plain_if_only_t1, sequences, weightings
 from dicom_node.reader.stack import Stack
 from segmentation.segmenter import Candidate, Segmenter
 
@@ -67,6 +67,6 @@ def _named(stack: Stack, study: Sequence[Stack]) -> tuple[str, ...]:
     As in the node, a study's only T1 has no contrast if its description speaks of none.
     """
     names = sequences(stack.first)
-    t1s = [each for each in study if {T1, T1CE}.intersection(sequences(each.first))]
-    is_plain = names == (T1, T1CE) and len(t1s) == 1 and stack.first.text("SeriesDescription")
-    return (T1,) if is_plain else names
+    if not stack.first.text("SeriesDescription"):
+        return names
+    return plain_if_only_t1(names, (sequences(each.first) for each in study))
